@@ -1,0 +1,1 @@
+"""Samples and pixels in, speaking events out. Start at `floorcast.engine`."""

@@ -1,0 +1,1 @@
+"""Streaming active speaker detectors."""

@@ -1,0 +1,1 @@
+"""Decisions: scores in, events out."""

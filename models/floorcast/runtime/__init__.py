@@ -1,0 +1,1 @@
+"""ONNX sessions, devices and weight files."""

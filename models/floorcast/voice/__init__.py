@@ -1,0 +1,1 @@
+"""The personal VAD, speaker encoders and enrolment."""

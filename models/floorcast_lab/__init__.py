@@ -1,0 +1,1 @@
+"""Network definitions, export, training and evaluation. Needs the `lab` extra."""

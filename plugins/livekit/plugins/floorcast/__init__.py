@@ -1,0 +1,1 @@
+"""Floorcast for LiveKit Agents."""

@@ -1,0 +1,25 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+SHARED = Path(__file__).parents[2] / "shared"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The folder of recordings and reference outputs beside the checkout."""
+    if not (SHARED / "data").is_dir():
+        missing = pytest.fail if os.environ.get("CI") else pytest.skip
+        missing("needs the recordings in ../shared")
+    return SHARED
+
+
+@pytest.fixture(autouse=True)
+def _no_livekit_cloud(monkeypatch):
+    for name in [name for name in os.environ if name.startswith("LIVEKIT_")]:
+        monkeypatch.delenv(name)
