@@ -1,9 +1,10 @@
 """What an active speaker detector offers the video stage."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from floorcast.faces.model import Point
 from floorcast.units import Box, Pixels, Samples
 
 
@@ -17,6 +18,8 @@ class SceneFrame:
     """The upright Y plane. The same array again when a slow camera's picture is repeated."""
     boxes: Mapping[int, Box | None]
     """The tracked faces by id: None during a short gap. A face that is not listed has left."""
+    mouths: Mapping[int, Point] = field(default_factory=dict)
+    """The middle of each face's mouth, where the face detector gives one."""
 
 
 class SpeakerDetector(Protocol):

@@ -1,0 +1,1 @@
+"""The bundled speaker detector: its network, training and evaluation, and its peers."""
