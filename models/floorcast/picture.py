@@ -44,6 +44,11 @@ class Picture:
         """The upright Y plane (16 to 235)."""
         return self._upright(self._planes[0])
 
+    @property
+    def planes(self) -> tuple[Pixels, Pixels, Pixels]:
+        """The upright Y, U and V planes."""
+        return self.grey, self._upright(self._planes[1]), self._upright(self._planes[2])
+
     def bgr(self, longest_side: int | None = None) -> Pixels:
         """The upright picture in colour, shrunk if it is larger than `longest_side`."""
         height, width = self._planes[0].shape

@@ -9,6 +9,8 @@ HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
 FRAME_RATE = 25
 FRAME_SAMPLES = SAMPLE_RATE // FRAME_RATE
 FRAME_SECONDS = 1 / FRAME_RATE
+# Unix times carry rounding errors of a few 1e-7 s, so comparisons allow this much.
+TIME_TOLERANCE = 1e-5
 
 Floats = NDArray[np.float32]
 Samples = NDArray[np.float32]

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from floorcast.errors import FloorcastError
+from floorcast.units import TIME_TOLERANCE
 
-# Durations are differences of Unix times, which carry rounding errors of a few 1e-7 s.
-_TOLERANCE = 1e-4
 # A dip this short before the start is confirmed is a stop consonant, not the end of a noise.
 _ONSET_DIP = 0.04
 
@@ -78,11 +77,11 @@ class Hysteresis:
             self.start, self._voiced, self._mass = start, 0.0, 0.0
         if p < options.stop_threshold:
             patience = options.min_silence_duration if self.speaking else _ONSET_DIP
-            return self.close() if end - self.last_speech >= patience - _TOLERANCE else None
+            return self.close() if end - self.last_speech >= patience - TIME_TOLERANCE else None
         self.last_speech = end
         self._voiced += end - start
         self._mass += p * (end - start)
-        if self.speaking or self._voiced < options.min_speech_duration - _TOLERANCE:
+        if self.speaking or self._voiced < options.min_speech_duration - TIME_TOLERANCE:
             return None
         self.speaking = True
         return Onset(self.start, self._mass / self._voiced)

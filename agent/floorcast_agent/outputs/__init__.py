@@ -1,0 +1,1 @@
+"""What `floorcast analyze` writes."""
