@@ -23,3 +23,21 @@ def shared():
 def _no_livekit_cloud(monkeypatch):
     for name in [name for name in os.environ if name.startswith("LIVEKIT_")]:
         monkeypatch.delenv(name)
+
+
+@pytest.fixture(scope="session")
+def livekit_server():
+    """A real livekit-server on loopback."""
+    from floorcast_agent.local_server import LocalServer
+
+    with LocalServer() as server:
+        yield server
+
+
+@pytest.fixture
+async def call(livekit_server):
+    """A fresh room on that server."""
+    from tests.support.rooms import Call
+
+    async with Call(livekit_server) as call:
+        yield call

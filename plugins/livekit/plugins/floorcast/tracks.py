@@ -1,0 +1,251 @@
+"""Reads the microphones and cameras of a room."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from livekit import rtc
+from livekit.rtc.room import EventTypes
+
+from floorcast.errors import FloorcastError
+from floorcast.picture import Picture
+from floorcast.units import SAMPLE_RATE, Samples
+
+from .frames import picture_from_frame
+
+PROGRAM_TRACK = "floorcast-program"
+"""A video track of this name is a directed picture, not a camera."""
+
+# The SDK hands every frame to every stream of the process, so fewer frames cost far less.
+AUDIO_FRAME_MS = 40
+
+_AUDIO, _VIDEO = rtc.TrackKind.KIND_AUDIO, rtc.TrackKind.KIND_VIDEO
+_SOURCES = {_AUDIO: rtc.TrackSource.SOURCE_MICROPHONE, _VIDEO: rtc.TrackSource.SOURCE_CAMERA}
+_TRACK_EVENTS: tuple[EventTypes, ...] = (
+    "track_published",
+    "track_unpublished",
+    "track_subscribed",
+    "track_unsubscribed",
+    "track_muted",
+    "track_unmuted",
+    "participant_disconnected",
+)
+
+logger = logging.getLogger("floorcast")
+
+
+class TrackListener(Protocol):
+    """Called on the event loop, with the participant's identity, so it must not block."""
+
+    def join(self, participant: str, /) -> None:
+        """They have a microphone or a camera. FloorcastError refuses them."""
+
+    def leave(self, participant: str, /) -> None: ...
+
+    def set_muted(self, participant: str, muted: bool, /) -> None:
+        """Their microphone was muted or taken away, or is back. They join unmuted."""
+
+    def push_audio(self, participant: str, samples: Samples, /) -> None: ...
+
+    def push_picture(self, participant: str, picture: Picture, /) -> None: ...
+
+
+@dataclass
+class _Input:
+    """The one microphone or camera that is read for a participant."""
+
+    publication: rtc.RemoteTrackPublication
+    track: rtc.Track | None = None
+    reading: asyncio.Task[None] | None = None
+    layer: rtc.VideoQuality.ValueType | None = None
+
+
+@dataclass
+class _Member:
+    remote: rtc.RemoteParticipant
+    muted: bool = False
+    layer: rtc.VideoQuality.ValueType = rtc.VideoQuality.VIDEO_QUALITY_MEDIUM
+    inputs: dict[rtc.TrackKind.ValueType, _Input] = field(default_factory=dict)
+
+
+class TrackReader:
+    """Subscribes to one microphone and one camera of each participant. Never to a screen share.
+
+    The room may be connected with or without auto-subscribe. `include` narrows whom it reads.
+    """
+
+    def __init__(
+        self,
+        room: rtc.Room,
+        listener: TrackListener,
+        *,
+        audio: bool = True,
+        video: bool = True,
+        include: Callable[[rtc.RemoteParticipant], bool] = lambda _: True,
+    ) -> None:
+        self._room = room
+        self._listener = listener
+        self._kinds = [kind for kind, wanted in ((_AUDIO, audio), (_VIDEO, video)) if wanted]
+        self._include = include
+        self._members: dict[str, _Member] = {}
+        self._on_air: frozenset[str] = frozenset()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def start(self) -> None:
+        for event in _TRACK_EVENTS:
+            self._room.on(event, self._on_track_event)
+        self._room.on("reconnected", self._sync_all)
+        self._sync_all()
+
+    async def aclose(self) -> None:
+        """Stops reading. The listener is not told that anybody left."""
+        for event in _TRACK_EVENTS:
+            self._room.off(event, self._on_track_event)
+        self._room.off("reconnected", self._sync_all)
+        for member in self._members.values():
+            self._stop_all(member)
+        self._members.clear()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def set_high_quality(self, participants: Iterable[str]) -> None:
+        """Asks for the top simulcast layer of these cameras, and no longer of any other."""
+        before, self._on_air = self._on_air, frozenset(participants)
+        for identity in (before ^ self._on_air) & self._members.keys():
+            self._request_layer(self._members[identity])
+
+    def set_layer(self, participant: str, layer: rtc.VideoQuality.ValueType) -> None:
+        """The simulcast layer that is enough for this camera. It starts at the middle one."""
+        if member := self._members.get(participant):
+            member.layer = layer
+            self._request_layer(member)
+
+    def _on_track_event(self, *arguments: object) -> None:
+        # These events differ in the order of their arguments; all name the participant.
+        for argument in arguments:
+            if isinstance(argument, rtc.RemoteParticipant):
+                self._sync(argument.identity)
+
+    def _sync_all(self) -> None:
+        for identity in {**self._members, **self._room.remote_participants}:
+            self._sync(identity)
+
+    def _sync(self, identity: str) -> None:
+        """Makes the readers match the room, so that the order of its events does not matter."""
+        remote = self._room.remote_participants.get(identity)
+        member = self._members.get(identity)
+        if member and member.remote is not remote:
+            self._stop_all(self._members.pop(identity))
+            self._listener.leave(identity)
+            member = None
+        if remote is None or not self._include(remote):
+            return
+        chosen = {kind: _choose(remote, kind) for kind in _SOURCES}
+        if member is None:
+            if not any(chosen.values()):
+                return
+            try:
+                self._listener.join(identity)
+            except FloorcastError as error:
+                logger.warning("Not following %r: %s", identity, error)
+                return
+            member = self._members[identity] = _Member(remote)
+        for kind in self._kinds:
+            self._follow(member, kind, chosen[kind])
+        self._request_layer(member)
+        microphone = chosen[_AUDIO]
+        muted = microphone is None or microphone.muted
+        if muted != member.muted:
+            member.muted = muted
+            self._listener.set_muted(identity, muted)
+
+    def _follow(
+        self,
+        member: _Member,
+        kind: rtc.TrackKind.ValueType,
+        publication: rtc.RemoteTrackPublication | None,
+    ) -> None:
+        if kind in member.inputs and member.inputs[kind].publication is not publication:
+            _stop(member.inputs.pop(kind))
+        if publication is None:
+            return
+        if kind not in member.inputs:
+            member.inputs[kind] = _Input(publication)
+            if not publication.subscribed:
+                publication.set_subscribed(True)
+        source = member.inputs[kind]
+        if source.track is publication.track:
+            return
+        _stop(source)
+        source.track, source.layer = publication.track, None
+        if source.track is not None:
+            read = self._read_audio if kind == _AUDIO else self._read_video
+            source.reading = asyncio.create_task(read(member, source.track))
+            self._tasks.add(source.reading)
+            source.reading.add_done_callback(self._on_read)
+
+    def _stop_all(self, member: _Member) -> None:
+        for source in member.inputs.values():
+            _stop(source)
+
+    def _request_layer(self, member: _Member) -> None:
+        camera = member.inputs.get(_VIDEO)
+        if camera is None or camera.track is None or not camera.publication.simulcasted:
+            return
+        on_air = member.remote.identity in self._on_air
+        layer = rtc.VideoQuality.VIDEO_QUALITY_HIGH if on_air else member.layer
+        if layer != camera.layer:
+            camera.layer = layer
+            camera.publication.set_video_quality(layer)
+
+    async def _read_audio(self, member: _Member, track: rtc.Track) -> None:
+        identity = member.remote.identity
+        stream = rtc.AudioStream(track, sample_rate=SAMPLE_RATE, frame_size_ms=AUDIO_FRAME_MS)
+        try:
+            async for event in stream:
+                if not member.muted:
+                    samples = np.frombuffer(event.frame.data, np.int16) / np.float32(32768)
+                    self._listener.push_audio(identity, samples)
+        finally:
+            await stream.aclose()
+
+    async def _read_video(self, member: _Member, track: rtc.Track) -> None:
+        identity = member.remote.identity
+        stream = rtc.VideoStream(track, format=rtc.VideoBufferType.I420)
+        try:
+            async for event in stream:
+                if not track.muted:
+                    picture = picture_from_frame(event.frame, 90 * event.rotation)
+                    self._listener.push_picture(identity, picture)
+        finally:
+            await stream.aclose()
+
+    def _on_read(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            logger.error("Stopped reading a track: %s", error, exc_info=error)
+
+
+def _stop(source: _Input) -> None:
+    if source.reading is not None:
+        source.reading.cancel()
+        source.reading = None
+
+
+def _choose(
+    remote: rtc.RemoteParticipant, kind: rtc.TrackKind.ValueType
+) -> rtc.RemoteTrackPublication | None:
+    """Their microphone or camera; failing that, a person's track that names no source."""
+    sources = [_SOURCES[kind]]
+    if remote.kind != rtc.ParticipantKind.PARTICIPANT_KIND_AGENT:
+        sources.append(rtc.TrackSource.SOURCE_UNKNOWN)
+    candidates = [
+        publication
+        for publication in remote.track_publications.values()
+        if publication.kind == kind
+        and publication.source in sources
+        and publication.name != PROGRAM_TRACK
+    ]
+    return min(candidates, key=lambda p: (sources.index(p.source), p.muted), default=None)
