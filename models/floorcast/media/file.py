@@ -97,7 +97,7 @@ class MediaFile:
     def _open(self) -> InputContainer:
         try:
             # An absolute path, so that a name with a colon is not taken for a URL.
-            return av.open(str(self.path.absolute()), metadata_errors="replace")
+            return av.open(str(self.path.absolute()))
         except av.FFmpegError as error:
             raise self._unreadable(error.strerror) from error
 
