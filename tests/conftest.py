@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from tests.support.programs import unavailable
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
@@ -14,8 +16,7 @@ settings.load_profile("seeded")
 def shared():
     """The folder of recordings and reference outputs beside the checkout."""
     if not (SHARED / "data").is_dir():
-        missing = pytest.fail if os.environ.get("CI") else pytest.skip
-        missing("needs the recordings in ../shared")
+        unavailable("needs the recordings in ../shared")
     return SHARED
 
 

@@ -11,7 +11,14 @@ from floorcast.floor.floor import Floor, FloorOptions
 from floorcast.models import Models
 from floorcast.picture import Picture
 from floorcast.scores import FrameScores, VoiceScores
-from floorcast.units import FRAME_RATE, HOP_SECONDS, SAMPLE_RATE, TIME_TOLERANCE, Samples
+from floorcast.units import (
+    FRAME_RATE,
+    HOP_SAMPLES,
+    HOP_SECONDS,
+    SAMPLE_RATE,
+    TIME_TOLERANCE,
+    Samples,
+)
 from floorcast.voice.stage import Profile, VoiceStream
 
 __all__ = ["Engine", "FloorOptions", "Tick"]
@@ -35,6 +42,12 @@ class _Inputs:
     unscored: list[Samples] = field(default_factory=list)
     next_hop: float = 0.0
     audio_end: float = 0.0
+
+    def take_hops(self) -> Samples:
+        samples = np.concatenate([np.empty(0, np.float32), *self.unscored])
+        whole = len(samples) - len(samples) % HOP_SAMPLES
+        self.unscored = [samples[whole:]]
+        return samples[:whole]
 
 
 class Engine:
@@ -110,15 +123,15 @@ class Engine:
         return min([*starts, last_frame])
 
     def _score_voices(self) -> None:
-        ready = {name: inputs for name, inputs in self._inputs.items() if inputs.unscored}
-        if not ready:
-            return
-        chunks = {inputs.stream: np.concatenate(inputs.unscored) for inputs in ready.values()}
+        chunks = {
+            inputs.stream: hops
+            for inputs in self._inputs.values()
+            if len(hops := inputs.take_hops())
+        }
         scored = self._models.voice.process(chunks)
-        for participant, inputs in ready.items():
-            inputs.unscored.clear()
+        for participant, inputs in self._inputs.items():
             if scores := scored.get(inputs.stream):
-                self.floor.add_voice(participant, inputs.next_hop, scores)
+                self.floor.add_voice(participant, inputs.next_hop, chunks[inputs.stream], scores)
                 self._tick.voices.setdefault(participant, []).append((inputs.next_hop, scores))
                 inputs.next_hop += len(scores) * HOP_SECONDS
 

@@ -19,7 +19,7 @@ from floorcast.floor.hysteresis import SpeechOptions
 from floorcast.floor.seat import Seat
 from floorcast.limits import MAX_PARTICIPANTS
 from floorcast.scores import FrameScores, VoiceScores
-from floorcast.units import FRAME_SECONDS, TIME_TOLERANCE
+from floorcast.units import FRAME_SECONDS, TIME_TOLERANCE, Samples
 
 STATE_INTERVAL = 3.0
 
@@ -66,8 +66,11 @@ class Floor:
         if source:
             self._emit(Enrolled(time=round(self.now, 3), participant=participant, source=source))
 
-    def add_voice(self, participant: str, start: float, scores: VoiceScores) -> None:
-        self.seat(participant).add_voice(start, scores)
+    def add_voice(
+        self, participant: str, start: float, samples: Samples, scores: VoiceScores
+    ) -> None:
+        """`samples` are the whole hops that `scores` describes."""
+        self.seat(participant).add_voice(start, samples, scores)
 
     def add_frames(self, participant: str, frames: Iterable[FrameScores]) -> None:
         for frame in frames:

@@ -20,12 +20,12 @@ from floorcast.floor.events import (
 )
 from floorcast.floor.hysteresis import Hysteresis, Offset, Onset, SpeechOptions
 from floorcast.scores import FaceScore, FrameScores, VoiceScores
-from floorcast.units import FRAME_SECONDS, HOP_SECONDS, TIME_TOLERANCE, Box
+from floorcast.units import FRAME_SECONDS, HOP_SAMPLES, HOP_SECONDS, TIME_TOLERANCE, Box, Samples
 
 # Scores that stop for this long end what was being said.
 _STALL = 0.7
 # A camera that has given nothing for this long is off.
-_CAMERA_OFF = 2.0
+CAMERA_OFF = 2.0
 # A face speaks only within this time of sound on its microphone; it covers the A/V offset.
 _LIP_SLACK = 0.2
 # A segment this short, whose speech goes on as somebody else's, was theirs all along.
@@ -53,7 +53,7 @@ class Seat:
         self._emit = emit
         self._voice = Hysteresis(options)
         self._faces: dict[int, _Face] = {}
-        self._hops: deque[tuple[float, float, float, float]] = deque()
+        self._hops: deque[tuple[float, float, float, Samples]] = deque()
         self._frames: deque[FrameScores] = deque()
         self._p = 0.0
         self._aspect: float | None = None
@@ -64,9 +64,9 @@ class Seat:
         self._last_hop = self._last_frame = self._last_heard = self._last_quiet = -math.inf
         self._last_end = 0.0
 
-    def add_voice(self, start: float, scores: VoiceScores) -> None:
+    def add_voice(self, start: float, samples: Samples, scores: VoiceScores) -> None:
         times = [start + hop * HOP_SECONDS for hop in range(len(scores))]
-        columns = scores.speech.tolist(), scores.target.tolist(), scores.level.tolist()
+        columns = scores.speech.tolist(), scores.target.tolist(), samples.reshape(-1, HOP_SAMPLES)
         self._hops.extend(zip(times, *columns, strict=True))
 
     def add_frame(self, frame: FrameScores) -> None:
@@ -85,7 +85,7 @@ class Seat:
             self._end_voice("stalled")
         if now - self._frame_arrival > _STALL:
             self._end_faces("stalled")
-        if now - self._frame_arrival > _CAMERA_OFF:
+        if now - self._frame_arrival > CAMERA_OFF:
             self._faces, self._aspect = {}, None
 
     def end(self, now: float, reason: EndReason) -> None:
@@ -116,7 +116,7 @@ class Seat:
             faces=tuple(faces),
         )
 
-    def _hear(self, start: float, speech: float, target: float, level: float) -> None:
+    def _hear(self, start: float, speech: float, target: float, hop: Samples) -> None:
         if self.muted:
             return
         options, end = self._options, start + HOP_SECONDS
@@ -128,7 +128,7 @@ class Seat:
         voice = target if self.enrolled == "given" else speech
         p = max(voice, min(speech, seen))
         self.microphone.hear(
-            level,
+            hop,
             voiced=p >= options.stop_threshold,
             support=max(seen, target if self.enrolled else 0.0),
         )

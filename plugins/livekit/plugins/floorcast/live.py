@@ -10,6 +10,7 @@ from functools import partial
 from floorcast.engine import Tick
 from floorcast.floor.events import Event
 from floorcast.floor.floor import Floor, FloorOptions
+from floorcast.floor.seat import CAMERA_OFF
 from floorcast.models import Models
 from floorcast.picture import Picture
 from floorcast.scores import FrameScores, VoiceScores
@@ -43,6 +44,7 @@ class _Inputs:
     voice: VoiceFeed
     clock: AudioClock = field(default_factory=AudioClock)
     video: VideoFeed | None = None
+    last_picture: float = 0.0
 
     def close(self) -> None:
         self.voice.close()
@@ -64,9 +66,11 @@ class LiveEngine:
         """`on_tick` gets the scores and events of each 40 ms."""
         self.floor = Floor(options or FloorOptions(), models.names)
         self.stats = LiveStats()
+        self.pictures: dict[str, Picture] = {}
+        """The latest of each camera that is on."""
         self._models = models
         self._on_event = on_event
-        self._on_tick = on_tick
+        self.on_tick = on_tick
         self._inputs: dict[str, _Inputs] = {}
         self._tick = Tick()
         self._timer: asyncio.TimerHandle | None = None
@@ -84,6 +88,7 @@ class LiveEngine:
         for inputs in self._inputs.values():
             inputs.close()
         self._inputs.clear()
+        self.pictures.clear()
         self.floor.close()
         self._flush()
 
@@ -98,6 +103,7 @@ class LiveEngine:
     def leave(self, participant: str) -> None:
         if inputs := self._inputs.pop(participant, None):
             inputs.close()
+            self.pictures.pop(participant, None)
             self.floor.advance(now(), only=participant)
             self.floor.leave(participant)
             self._flush()
@@ -136,7 +142,8 @@ class LiveEngine:
                 partial(self._on_frames, participant), self._on_error
             )
         inputs.video.speaking = self.floor.seat(participant).microphone.voiced
-        if not inputs.video.push_picture(picture, now()):
+        self.pictures[participant], inputs.last_picture = picture, now()
+        if not inputs.video.push_picture(picture, inputs.last_picture):
             self.stats.pictures_dropped += 1
 
     def publish_state(self) -> None:
@@ -148,7 +155,7 @@ class LiveEngine:
         end = inputs.clock.end - inputs.voice.backlog
         start = end - len(samples) / SAMPLE_RATE
         self.stats.voice_delay = time - end
-        self.floor.add_voice(participant, start, scores)
+        self.floor.add_voice(participant, start, samples, scores)
         self._tick.voices.setdefault(participant, []).append((start, scores))
         self.floor.advance(time, only=participant)
         self._flush()
@@ -169,12 +176,15 @@ class LiveEngine:
         delay = FRAME_SECONDS - time % FRAME_SECONDS + 0.001
         self._timer = asyncio.get_running_loop().call_later(delay, self._on_timer)
         self.stats.video_load = video_thread(self._models.video).load
+        for participant in list(self.pictures):
+            if time - self._inputs[participant].last_picture > CAMERA_OFF:
+                del self.pictures[participant]
         self.floor.advance(time)
         self._flush()
         tick, self._tick = self._tick, Tick()
         tick.time = time
-        if self._on_tick:
-            self._on_tick(tick)
+        if self.on_tick:
+            self.on_tick(tick)
 
     def _flush(self) -> None:
         for event in self.floor.take_events():
