@@ -6,7 +6,7 @@ import sys
 import typer
 
 from floorcast.errors import FloorcastError
-from floorcast_agent.commands import analyze, lab
+from floorcast_agent.commands import analyze, demo, lab, serve
 
 app = typer.Typer(
     help="Tells a video call who is speaking.",
@@ -15,6 +15,8 @@ app = typer.Typer(
     # Rich tracebacks print local variables, which hold keys and audio.
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
+app.command()(serve.serve)
 app.command()(analyze.analyze)
 app.command("eval", context_settings=lab.FORWARD_ALL, add_help_option=False)(lab.evaluate)
 app.command(context_settings=lab.FORWARD_ALL, add_help_option=False)(lab.train)

@@ -19,7 +19,7 @@ _ACTIVE = 0.4
 _UNSEEN, _SEEN = 0.2, 0.4
 
 
-class Seat(NamedTuple):
+class Person(NamedTuple):
     """Somebody to cut to: one face of a shared camera, or else (None) the whole camera."""
 
     participant: str
@@ -110,12 +110,12 @@ class Claims:
         self.cameras: dict[str, Camera] = {}
         self._now: float | None = None
 
-    def __getitem__(self, seat: Seat) -> Claim:
-        return self.cameras[seat.participant].claims[seat.face]
+    def __getitem__(self, person: Person) -> Claim:
+        return self.cameras[person.participant].claims[person.face]
 
-    def __contains__(self, seat: Seat) -> bool:
-        camera = self.cameras.get(seat.participant)
-        return camera is not None and seat.face in camera.claims
+    def __contains__(self, person: Person) -> bool:
+        camera = self.cameras.get(person.participant)
+        return camera is not None and person.face in camera.claims
 
     def update(self, now: float, participants: Sequence[ParticipantState]) -> None:
         # After a stall, one probability must not stand for the whole of the gap.
@@ -128,16 +128,16 @@ class Claims:
         for state in participants:
             self.cameras[state.participant].update(state, now, step)
 
-    def talkers(self, least: float) -> list[Seat]:
+    def talkers(self, least: float) -> list[Person]:
         """Who has talked for `least` seconds and still does, the strongest claim first."""
-        seats = [
-            Seat(name, face)
+        people = [
+            Person(name, face)
             for name, camera in self.cameras.items()
             if camera.speaking
             for face, claim in camera.claims.items()
             if claim.talk >= least - 1e-4 and claim.level >= _ACTIVE
         ]
-        return sorted(seats, key=lambda seat: -self[seat].level)
+        return sorted(people, key=lambda person: -self[person].level)
 
 
 def _blend(step: float, time_constant: float) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 
 from floorcast.errors import FloorcastError
 from floorcast.floor import framing
-from floorcast.floor.claims import Claims, Seat
+from floorcast.floor.claims import Claims, Person
 from floorcast.floor.events import Focus, ParticipantState, Shot, Subject
 
 MAX_SUBJECTS = 9
@@ -35,7 +35,7 @@ class DirectorOptions:
 @dataclass(frozen=True, slots=True)
 class _Plan:
     shot: Shot
-    seats: tuple[Seat, ...]
+    people: tuple[Person, ...]
     """Whom the shot is for. Empty for the view of the whole room."""
 
 
@@ -53,9 +53,9 @@ class Director:
         self._plan = _ROOM
         self._cut_at = -math.inf
         self._aspects: dict[str, float | None] = {}
-        self._holder: Seat | None = None
+        self._holder: Person | None = None
         """Who has the floor, on air yet or not."""
-        self._previous: Seat | None = None
+        self._previous: Person | None = None
         self._taken_at = -math.inf
         self._exchanging = False
         self._alone_at = -math.inf
@@ -77,7 +77,7 @@ class Director:
         if self.focus is None and not participants:
             return None
         talkers = self._claims.talkers(self.options.backchannel_duration)
-        talkers = [seat for seat in talkers if self._available(seat)]
+        talkers = [person for person in talkers if self._available(person)]
         self._pass_floor(now, talkers)
         plan = self._choose(now, talkers)
         if now - self._cut_at < self.options.min_shot_duration - 1e-4 and not self._must_cut():
@@ -93,12 +93,12 @@ class Director:
         self.focus = focus
         return focus
 
-    def _available(self, seat: Seat) -> bool:
-        if seat not in self._claims:
+    def _available(self, person: Person) -> bool:
+        if person not in self._claims:
             return False
         if self.pinned is not None:
-            return seat.participant == self.pinned
-        return not self._claims.cameras[seat.participant].muted
+            return person.participant == self.pinned
+        return not self._claims.cameras[person.participant].muted
 
     def _must_cut(self) -> bool:
         """Whether the shot shows somebody who has left, or whom a pin rules out."""
@@ -108,12 +108,12 @@ class Director:
             for subject in self.focus.subjects
         )
 
-    def _pass_floor(self, now: float, talkers: list[Seat]) -> None:
+    def _pass_floor(self, now: float, talkers: list[Person]) -> None:
         if self._previous is not None and not self._available(self._previous):
             self._previous, self._exchanging = None, False
         if self._holder is not None and not self._available(self._holder):
             # A speaker who walks out of a shared picture is still in that room.
-            camera = Seat(self._holder.participant, None)
+            camera = Person(self._holder.participant, None)
             self._holder = camera if self._available(camera) else self._previous
             self._previous, self._exchanging = None, False
         if talkers and self._beats_holder(talkers[0]):
@@ -123,12 +123,12 @@ class Director:
         elif self._holder in talkers and now - self._taken_at >= self.options.exchange_duration:
             self._exchanging = False
 
-    def _beats_holder(self, seat: Seat) -> bool:
+    def _beats_holder(self, person: Person) -> bool:
         if self._holder is None:
             return True
-        return self._claims[seat].level >= self._claims[self._holder].level + _MARGIN
+        return self._claims[person].level >= self._claims[self._holder].level + _MARGIN
 
-    def _choose(self, now: float, talkers: list[Seat]) -> _Plan:
+    def _choose(self, now: float, talkers: list[Person]) -> _Plan:
         options = self.options
         if len(talkers) > 1:
             self._crowded_at = now
@@ -142,44 +142,44 @@ class Director:
                 return self._pair(talkers)
         # A shot of several stays through their pauses, until somebody has the floor alone.
         settling = crosstalk > 0 or not talkers
-        several = len(self._plan.seats) > 1 and self._holder in self._plan.seats
-        if several and settling and all(map(self._available, self._plan.seats)):
+        several = len(self._plan.people) > 1 and self._holder in self._plan.people
+        if several and settling and all(map(self._available, self._plan.people)):
             return self._plan
         if self._holder is None:
-            return _ROOM if self.pinned is None else self._single(Seat(self.pinned, None))
+            return _ROOM if self.pinned is None else self._single(Person(self.pinned, None))
         if self._exchanging and self._previous and self._pairable([self._holder, self._previous]):
             return self._pair([self._holder, self._previous])
         return self._single(self._holder)
 
-    def _single(self, seat: Seat) -> _Plan:
-        close = seat.face is not None or self._claims.cameras[seat.participant].shows_speaker
-        return _Plan("close" if close else "wide", (seat,))
+    def _single(self, person: Person) -> _Plan:
+        close = person.face is not None or self._claims.cameras[person.participant].shows_speaker
+        return _Plan("close" if close else "wide", (person,))
 
-    def _pairable(self, seats: list[Seat]) -> bool:
+    def _pairable(self, people: list[Person]) -> bool:
         """A face makes no pair with the whole of its own camera."""
-        first, second = seats
+        first, second = people
         return first.participant != second.participant or None not in (first.face, second.face)
 
-    def _pair(self, seats: list[Seat]) -> _Plan:
-        if self._plan.shot == "pair" and set(seats) == set(self._plan.seats):
+    def _pair(self, people: list[Person]) -> _Plan:
+        if self._plan.shot == "pair" and set(people) == set(self._plan.people):
             return self._plan
 
-        def place(seat: Seat) -> tuple[str, float]:
-            boxes = self._claims.cameras[seat.participant].boxes
-            return seat.participant, 0.0 if seat.face is None else boxes[seat.face][0]
+        def place(person: Person) -> tuple[str, float]:
+            boxes = self._claims.cameras[person.participant].boxes
+            return person.participant, 0.0 if person.face is None else boxes[person.face][0]
 
-        return _Plan("pair", tuple(sorted(seats, key=place)))
+        return _Plan("pair", tuple(sorted(people, key=place)))
 
-    def _wide(self, talkers: list[Seat]) -> _Plan:
+    def _wide(self, talkers: list[Person]) -> _Plan:
         """Nobody drops out of a wide shot for drawing breath."""
-        kept = self._plan.seats if self._plan.shot == "wide" else ()
+        kept = self._plan.people if self._plan.shot == "wide" else ()
         return _Plan("wide", tuple(dict.fromkeys([*filter(self._available, kept), *talkers])))
 
     def _subjects(self, plan: _Plan) -> tuple[Subject, ...]:
         if plan.shot != "wide":
-            return tuple(self._subject(seat, plan.shot) for seat in plan.seats)
+            return tuple(self._subject(person, plan.shot) for person in plan.people)
         cameras = self._claims.cameras
-        names = list(dict.fromkeys(seat.participant for seat in plan.seats))
+        names = list(dict.fromkeys(person.participant for person in plan.people))
         names = names or [name for name in cameras if not cameras[name].muted] or list(cameras)
         names.sort(key=lambda name: (cameras[name].aspect is None, name))
         return tuple(
@@ -187,8 +187,8 @@ class Director:
             for name in names[:MAX_SUBJECTS]
         )
 
-    def _subject(self, seat: Seat, shot: Shot) -> Subject:
-        name, face = seat
+    def _subject(self, person: Person, shot: Shot) -> Subject:
+        name, face = person
         camera = self._claims.cameras[name]
         if face is None and shot == "pair" and len(camera.boxes) == 1:
             (face,) = camera.boxes
@@ -202,7 +202,7 @@ class Director:
                 if same and framing.still_frames(old.crop, box):
                     return old
         aspect = framing.PROGRAMME_ASPECT / (2 if shot == "pair" else 1)
-        if seat.face is None:
+        if person.face is None:
             crop = framing.frame_column(box, camera.aspect, aspect)
         else:
             others = [other for key, other in camera.boxes.items() if key != face]

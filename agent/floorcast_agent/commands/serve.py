@@ -1,0 +1,51 @@
+"""`floorcast serve`: the web page and direct WebRTC, with no LiveKit server."""
+
+import asyncio
+import logging
+import math
+from typing import TYPE_CHECKING
+
+from floorcast_agent.commands import page_flags
+from floorcast_agent.options import with_shared_flags
+
+if TYPE_CHECKING:
+    from floorcast.floor.floor import FloorOptions
+    from floorcast.models import ModelOptions
+
+logger = logging.getLogger("floorcast")
+
+
+@with_shared_flags
+def serve(
+    *,
+    seconds: page_flags.Seconds = None,
+    host: page_flags.Host = page_flags.HOST,
+    port: page_flags.Port = None,
+    token: page_flags.Token = None,
+    allowed_hosts: page_flags.AllowedHosts = None,
+    model_options: "ModelOptions",
+    floor_options: "FloorOptions",
+) -> None:
+    """Serve the web page, to try your own camera and microphone. Needs no LiveKit server."""
+    from livekit.plugins.floorcast.room_engine import RoomEngine
+
+    from floorcast.models import load_models
+    from floorcast_agent.signals import run_until_signal
+    from floorcast_agent.web.server import Page, PageOptions
+
+    options = PageOptions(
+        host=host, port=port, token=token, allowed_hosts=tuple(allowed_hosts or ())
+    )
+    models = load_models(model_options)
+
+    async def run() -> None:
+        engine = RoomEngine(models, floor_options, on_event=lambda _: None)
+        engine.start()
+        try:
+            async with Page(engine, options) as page:
+                logger.info("open %s", page.url)
+                await asyncio.sleep(math.inf if seconds is None else seconds)
+        finally:
+            await engine.aclose()
+
+    run_until_signal(run())
