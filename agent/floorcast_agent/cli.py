@@ -6,7 +6,7 @@ import sys
 import typer
 
 from floorcast.errors import FloorcastError
-from floorcast_agent.commands import analyze, demo, lab, serve
+from floorcast_agent.commands import analyze, demo, doctor, download, lab, serve
 
 app = typer.Typer(
     help="Tells a video call who is speaking.",
@@ -18,6 +18,8 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(serve.serve)
 app.command()(analyze.analyze)
+app.command()(download.download)
+app.command()(doctor.doctor)
 app.command("eval", context_settings=lab.FORWARD_ALL, add_help_option=False)(lab.evaluate)
 app.command(context_settings=lab.FORWARD_ALL, add_help_option=False)(lab.train)
 

@@ -25,7 +25,9 @@ def _decision_flag(text: str) -> Any:
 def _model_options(
     models: Annotated[str, _model_flag("bundled or published.")] = "bundled",
     voice: Annotated[str | None, _model_flag("Personal VAD: bundled or firered.")] = None,
-    asd: Annotated[str | None, _model_flag("Active speaker detector: bundled or cast.")] = None,
+    asd: Annotated[
+        str | None, _model_flag("Active speaker detector: bundled, cast or cast-msdwild.")
+    ] = None,
     faces: Annotated[
         str, _model_flag("Face detector: auto, yunet, mtcnn, or a folder with YuNet.")
     ] = "auto",

@@ -21,6 +21,10 @@ class HubFile:
     sha256: str | None = None
     """Where it is not known, the file is checked against the checksum that the hub gave."""
 
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.filename).name
+
     def __str__(self) -> str:
         return f"{self.repo}/{self.filename}"
 
@@ -30,9 +34,11 @@ def fetch(file: HubFile, source: Path | None = None) -> Path:
 
     The network is used only when the cache has no sound copy. A user's file is taken as given.
     """
-    if source is not None:
-        return _find(file, source)
-    return cached(file) or _download(file)
+    if source is None:
+        return cached(file) or _download(file)
+    if found := source if source.is_file() else find_in(source, file):
+        return found
+    raise FloorcastError(f"there is no {file.name} at {source}")
 
 
 def cached(file: HubFile) -> Path | None:
@@ -46,12 +52,9 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def _find(file: HubFile, source: Path) -> Path:
-    name = PurePosixPath(file.filename).name
-    for path in (source, source / file.filename, source / name):
-        if path.is_file():
-            return path
-    raise FloorcastError(f"there is no {name} at {source}")
+def find_in(folder: Path, file: HubFile) -> Path | None:
+    """`file` in a copy of its repository, or lying loose in `folder`."""
+    return next((p for p in (folder / file.filename, folder / file.name) if p.is_file()), None)
 
 
 def _download(file: HubFile) -> Path:

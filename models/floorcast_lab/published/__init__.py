@@ -1,0 +1,1 @@
+"""The published models in torch: their steps, their conversion to ONNX, and a CUDA backend."""
