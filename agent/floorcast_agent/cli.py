@@ -6,7 +6,7 @@ import sys
 import typer
 
 from floorcast.errors import FloorcastError
-from floorcast_agent.commands import analyze, demo, doctor, download, lab, serve
+from floorcast_agent.commands import analyze, demo, doctor, download, join, lab, serve, worker
 
 app = typer.Typer(
     help="Tells a video call who is speaking.",
@@ -16,6 +16,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(demo.demo)
+app.command()(join.join)
+app.command()(worker.worker)
 app.command()(serve.serve)
 app.command()(analyze.analyze)
 app.command()(download.download)

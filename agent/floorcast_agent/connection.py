@@ -1,15 +1,19 @@
 """Tokens for a LiveKit server, and joining its rooms."""
 
+import asyncio
 import os
 from dataclasses import dataclass, field
+from http import HTTPStatus
 from typing import Self
 from urllib.parse import urlsplit
 
+import aiohttp
 from livekit import api, rtc
 
 from floorcast.errors import FloorcastError
 
 _VARIABLES = ("LIVEKIT_URL", "LIVEKIT_API_KEY", "LIVEKIT_API_SECRET")
+_CHECK_SECONDS = 10.0
 
 
 @dataclass
@@ -31,6 +35,26 @@ class LiveKitServer:
     @property
     def environment(self) -> dict[str, str]:
         return dict(zip(_VARIABLES, (self.url, self.api_key, self.api_secret), strict=True))
+
+    def check(self) -> None:
+        """Says at once, and plainly, if the server is not there or refuses the key."""
+        asyncio.run(self._check())
+
+    async def _check(self) -> None:
+        timeout = aiohttp.ClientTimeout(total=_CHECK_SECONDS)
+        try:
+            async with api.LiveKitAPI(
+                self.url, self.api_key, self.api_secret, timeout=timeout
+            ) as client:
+                await client.room.list_rooms(api.ListRoomsRequest(names=["floorcast"]))
+        except TimeoutError:
+            raise self.refusal(f"no answer in {_CHECK_SECONDS:g} s") from None
+        except (aiohttp.ClientError, ValueError) as error:
+            raise self.refusal(str(error)) from None
+        except api.TwirpError as error:
+            refused = error.status == HTTPStatus.UNAUTHORIZED
+            cause = "it refused LIVEKIT_API_KEY or LIVEKIT_API_SECRET" if refused else str(error)
+            raise self.refusal(cause) from None
 
     def token(self, room: str, identity: str, *, agent: bool = False, hidden: bool = False) -> str:
         """`hidden` gives what a recorder gets: it is unseen, and can publish nothing."""

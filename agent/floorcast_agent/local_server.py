@@ -44,7 +44,11 @@ def _install(folder: Path, name: str) -> None:
     go = shutil.which("go")
     if go is None:
         raise FloorcastError(f"no livekit-server on PATH and no Go to build one: see {_INSTALLER}")
-    logger.warning("Building livekit-server %s with Go; this happens once.", VERSION)
+    logger.warning(
+        "Building livekit-server %s with Go, once. It takes a few minutes; "
+        "`floorcast demo --no-livekit` needs no server.",
+        VERSION,
+    )
     folder.mkdir(parents=True, exist_ok=True)
     # Built aside and then moved, so that an interrupted build leaves no broken program.
     with tempfile.TemporaryDirectory(dir=folder) as aside:

@@ -1,4 +1,3 @@
-import asyncio
 from collections import defaultdict
 
 import numpy as np
@@ -43,7 +42,8 @@ class Recorder:
 
 async def read(call, **options):
     recorder = Recorder()
-    reader = TrackReader(await call.connect("agent", agent=True, **options), recorder)
+    recorder.room = await call.connect("agent", agent=True, **options)
+    reader = TrackReader(recorder.room, recorder)
     reader.start()
     call.on_close(reader.aclose)
     return reader, recorder
@@ -57,12 +57,7 @@ def white_top(width, height):
 
 def film(call, playback, picture):
     pictures = ((number / 10, picture) for number in range(600))
-    task = asyncio.create_task(playback.play(np.zeros(0, np.float32), pictures))
-
-    async def stop():
-        task.cancel()
-
-    call.on_close(stop)
+    call.background(playback.play(np.zeros(0, np.float32), pictures))
 
 
 @pytest.mark.parametrize("subscribe", [False, True])
@@ -87,9 +82,8 @@ async def test_reads_those_already_there_and_follows_mute_unpublish_and_leave(ca
     await until(lambda: recorder.log[-1] == ("leave", "ana"))
 
     assert {participant for _, participant in recorder.log} == {"ana"}
-    assert [what for what, _ in recorder.log] == [
-        *("join", "muted", "unmuted", "muted", "unmuted", "leave")
-    ]
+    told = [what for what, _ in recorder.log]
+    assert told[:5] == ["join", "muted", "unmuted", "muted", "unmuted"]
 
 
 async def test_a_screen_share_is_not_read_even_when_subscribed(call):
@@ -149,6 +143,22 @@ async def test_only_who_is_on_air_gets_the_top_layer(call):
     await height_becomes(720)
     reader.set_high_quality([])
     await height_becomes(180)
+
+
+async def test_a_paused_camera_is_not_received_unless_it_is_on_air(call):
+    reader, recorder = await read(call)
+    film(call, await call.speaker("ana", (160, 120)), white_top(160, 120))
+    await until(lambda: "ana" in recorder.picture)
+    (camera,) = [
+        publication
+        for publication in recorder.room.remote_participants["ana"].track_publications.values()
+        if publication.kind == rtc.TrackKind.KIND_VIDEO
+    ]
+    reader.pause_cameras(["ana"])
+    await until(lambda: not camera.subscribed)
+    recorder.picture.clear()
+    reader.set_high_quality(["ana"])
+    await until(lambda: "ana" in recorder.picture)
 
 
 def test_a_frame_of_odd_size_keeps_its_planes():

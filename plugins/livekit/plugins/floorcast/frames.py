@@ -1,6 +1,5 @@
 """LiveKit's video frames to Floorcast's pictures, and back."""
 
-import cv2
 import numpy as np
 from livekit import rtc
 
@@ -17,6 +16,5 @@ def picture_from_frame(frame: rtc.VideoFrame, rotation: int = 0) -> Picture:
 
 def frame_from_picture(picture: Picture) -> rtc.VideoFrame:
     """The upright picture as an I420 frame."""
-    bgr = picture.bgr()
-    data = cv2.cvtColor(bgr, cv2.COLOR_BGR2YUV_I420).tobytes()
-    return rtc.VideoFrame(bgr.shape[1], bgr.shape[0], rtc.VideoBufferType.I420, data)
+    data = b"".join(plane.tobytes() for plane in picture.planes)
+    return rtc.VideoFrame(picture.width, picture.height, rtc.VideoBufferType.I420, data)

@@ -21,6 +21,7 @@ PROGRAM_TRACK = "floorcast-program"
 
 # The SDK hands every frame to every stream of the process, so fewer frames cost far less.
 AUDIO_FRAME_MS = 40
+_LEAVE_WAIT = 0.15
 
 _AUDIO, _VIDEO = rtc.TrackKind.KIND_AUDIO, rtc.TrackKind.KIND_VIDEO
 _SOURCES = {_AUDIO: rtc.TrackSource.SOURCE_MICROPHONE, _VIDEO: rtc.TrackSource.SOURCE_CAMERA}
@@ -58,6 +59,7 @@ class _Input:
     """The one microphone or camera that is read for a participant."""
 
     publication: rtc.RemoteTrackPublication
+    wanted: bool
     track: rtc.Track | None = None
     reading: asyncio.Task[None] | None = None
     layer: rtc.VideoQuality.ValueType | None = None
@@ -67,6 +69,7 @@ class _Input:
 class _Member:
     remote: rtc.RemoteParticipant
     muted: bool = False
+    told_muted: bool = False
     layer: rtc.VideoQuality.ValueType = rtc.VideoQuality.VIDEO_QUALITY_MEDIUM
     inputs: dict[rtc.TrackKind.ValueType, _Input] = field(default_factory=dict)
 
@@ -92,6 +95,7 @@ class TrackReader:
         self._include = include
         self._members: dict[str, _Member] = {}
         self._on_air: frozenset[str] = frozenset()
+        self._paused: frozenset[str] = frozenset()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self) -> None:
@@ -110,11 +114,26 @@ class TrackReader:
         self._members.clear()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    @property
+    def cameras(self) -> dict[str, rtc.VideoQuality.ValueType]:
+        """Those whose camera is on, paused here or not, each with the layer set for it."""
+        return {
+            identity: member.layer
+            for identity, member in self._members.items()
+            if _VIDEO in member.inputs and not member.inputs[_VIDEO].publication.muted
+        }
+
+    def pause_cameras(self, participants: Iterable[str]) -> None:
+        """Stops receiving these cameras, unless they are on air, and resumes all others."""
+        before, self._paused = self._paused, frozenset(participants)
+        for identity in (before ^ self._paused) & self._members.keys():
+            self._sync(identity)
+
     def set_high_quality(self, participants: Iterable[str]) -> None:
         """Asks for the top simulcast layer of these cameras, and no longer of any other."""
         before, self._on_air = self._on_air, frozenset(participants)
         for identity in (before ^ self._on_air) & self._members.keys():
-            self._request_layer(self._members[identity])
+            self._sync(identity)
 
     def set_layer(self, participant: str, layer: rtc.VideoQuality.ValueType) -> None:
         """The simulcast layer that is enough for this camera. It starts at the middle one."""
@@ -157,9 +176,20 @@ class TrackReader:
         self._request_layer(member)
         microphone = chosen[_AUDIO]
         muted = microphone is None or microphone.muted
-        if muted != member.muted:
-            member.muted = muted
-            self._listener.set_muted(identity, muted)
+        if muted == member.muted:
+            return
+        member.muted = muted
+        if microphone is None:
+            # A leaver's tracks go first. Waiting lets their speech end as "left", not "muted".
+            asyncio.get_running_loop().call_later(_LEAVE_WAIT, self._tell_muted, member)
+        else:
+            self._tell_muted(member)
+
+    def _tell_muted(self, member: _Member) -> None:
+        identity = member.remote.identity
+        if self._members.get(identity) is member and member.muted != member.told_muted:
+            member.told_muted = member.muted
+            self._listener.set_muted(identity, member.muted)
 
     def _follow(
         self,
@@ -171,11 +201,12 @@ class TrackReader:
             _stop(member.inputs.pop(kind))
         if publication is None:
             return
-        if kind not in member.inputs:
-            member.inputs[kind] = _Input(publication)
-            if not publication.subscribed:
-                publication.set_subscribed(True)
-        source = member.inputs[kind]
+        source = member.inputs.setdefault(kind, _Input(publication, publication.subscribed))
+        identity = member.remote.identity
+        wanted = kind == _AUDIO or identity not in self._paused or identity in self._on_air
+        if wanted != source.wanted:
+            source.wanted = wanted
+            publication.set_subscribed(wanted)
         if source.track is publication.track:
             return
         _stop(source)

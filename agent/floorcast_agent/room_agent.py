@@ -1,0 +1,103 @@
+"""The agent in one room, as `join` and `worker` both run it."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from livekit import rtc
+from livekit.plugins.floorcast import metrics
+from livekit.plugins.floorcast.monitor import RoomMonitor
+
+from floorcast.errors import FloorcastError
+from floorcast.floor.events import Event
+from floorcast.floor.floor import FloorOptions
+from floorcast.models import ModelOptions
+from floorcast.units import Samples
+from floorcast_agent.connection import LiveKitServer
+
+logger = logging.getLogger("floorcast")
+
+_REJOIN_SECONDS = 2.0
+_ROOM_ENDED = (rtc.DisconnectReason.ROOM_DELETED, rtc.DisconnectReason.ROOM_CLOSED)
+_SENT_AWAY = {
+    rtc.DisconnectReason.PARTICIPANT_REMOVED: "removed from the room",
+    rtc.DisconnectReason.DUPLICATE_IDENTITY: "another participant joined with the same identity",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RoomAgent:
+    identity: str
+    models: ModelOptions
+    options: FloorOptions
+    operators: tuple[str, ...] = ()
+    video: bool = True
+    program: bool = False
+
+    def monitor(
+        self, room: rtc.Room, on_report: Callable[[metrics.RoomReport], None] = metrics.record
+    ) -> RoomMonitor:
+        return RoomMonitor(
+            room,
+            models=self.models,
+            options=self.options,
+            operators=self.operators,
+            video=self.video,
+            program=self.program,
+            on_report=on_report,
+        )
+
+    async def attend(
+        self,
+        server: LiveKitServer,
+        name: str,
+        voices: Mapping[str, Samples],
+        on_event: Callable[[Event], None],
+    ) -> None:
+        """Serves a room until it ends, rejoining if the connection is lost.
+
+        `on_event` runs on a thread, so it may block.
+        """
+        room = await server.connect(name, self.identity, agent=True)
+        while True:
+            logger.info("joined %r as %r", name, self.identity)
+            reason = await self._serve(room, voices, on_event)
+            if reason in _ROOM_ENDED:
+                logger.info("the room has ended")
+                return
+            if reason in _SENT_AWAY:
+                raise FloorcastError(_SENT_AWAY[reason])
+            logger.warning("the connection was lost; rejoining")
+            room = await self._rejoin(server, name)
+
+    async def _serve(
+        self, room: rtc.Room, voices: Mapping[str, Samples], on_event: Callable[[Event], None]
+    ) -> rtc.DisconnectReason.ValueType:
+        reasons: list[rtc.DisconnectReason.ValueType] = []
+        room.on("disconnected", lambda reason: reasons.append(reason))
+        monitor = self.monitor(room)
+
+        async def relay() -> None:
+            async for event in monitor:
+                await asyncio.to_thread(on_event, event)
+
+        try:
+            async with monitor:
+                for participant, samples in voices.items():
+                    await monitor.enroll(participant, samples)
+                await relay()
+        except asyncio.CancelledError:
+            await relay()  # The ends of the speech that was cut short.
+            raise
+        finally:
+            await room.disconnect()
+        return reasons[0]
+
+    async def _rejoin(self, server: LiveKitServer, name: str) -> rtc.Room:
+        while True:
+            await asyncio.sleep(_REJOIN_SECONDS)
+            try:
+                return await server.connect(name, self.identity, agent=True)
+            except FloorcastError as error:
+                logger.debug("%s", error)
