@@ -15,6 +15,7 @@ from floorcast.models import Models
 from floorcast.picture import Picture
 from floorcast.scores import FrameScores, VoiceScores
 from floorcast.units import FRAME_SECONDS, SAMPLE_RATE, Samples
+from floorcast.voice.stage import Profile
 
 from .clock import AudioClock, now
 from .video_thread import VideoFeed, video_thread
@@ -114,11 +115,8 @@ class LiveEngine:
             self.floor.set_muted(participant, muted)
             self._flush()
 
-    async def enroll(self, participant: str, samples: Samples | None) -> None:
-        """Narrows a participant to the voice in `samples`, or with None widens them again."""
-        self.floor.seat(participant)
-        enroll = self._models.voice.enroll
-        profile = None if samples is None else await asyncio.to_thread(enroll, samples)
+    def set_profile(self, participant: str, profile: Profile | None) -> None:
+        """Narrows a participant to one voice, or with None widens them again."""
         self.floor.set_enrolled(participant, "given" if profile else None)
         self._inputs[participant].voice.profile = profile
         self._flush()

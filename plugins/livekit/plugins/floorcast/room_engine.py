@@ -51,11 +51,6 @@ class RoomEngine(LiveEngine):
         if participant in self._inputs:
             self.set_profile(participant, profile)
 
-    def set_profile(self, participant: str, profile: Profile | None) -> None:
-        self.floor.set_enrolled(participant, "given" if profile else None)
-        self._inputs[participant].voice.profile = profile
-        self._flush()
-
     async def record(self, participant: str, seconds: float) -> Samples:
         """What their microphone hears from now on."""
         self.floor.seat(participant)
