@@ -1,0 +1,46 @@
+"""One training run of the bundled detector."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from floorcast_lab.faces.batches import Batch, Studio
+from floorcast_lab.faces.losses import c3asd_losses, losses
+from floorcast_lab.faces.network import Audio, Mixer, SpeakerNetwork
+from floorcast_lab.faces.timeline import Whole
+from floorcast_lab.voice.fitting import fit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    steps: int
+    seed: int = 0
+    mixer: Mixer = "cast"
+    audio: Audio = "mel"
+    c3asd: bool = False
+
+    @property
+    def name(self) -> str:
+        """Differs between recipes, so that one never resumes from another's checkpoint."""
+        extra = "-c3asd" if self.c3asd else ""
+        return f"{self.mixer}-{self.audio}{extra}-{self.steps}-seed{self.seed}"
+
+
+def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> SpeakerNetwork:
+    """Resumes from the recipe's checkpoint in `folder`, if there is one."""
+    torch.manual_seed(recipe.seed)
+    network = SpeakerNetwork(recipe.mixer, recipe.audio).to(device)
+
+    def step(rng: Generator, done: float) -> dict[str, Tensor]:
+        faces, *tensors = studio.batch(np.random.default_rng([recipe.seed, rng.integers(2**32)]))
+        batch = Batch(faces, *(tensor.to(device) for tensor in tensors))
+        timeline = Whole(faces)
+        out = network(batch.audio, batch.motion, timeline, timeline)
+        return losses(out, batch) | (c3asd_losses(out, batch) if recipe.c3asd else {})
+
+    fit(network, step, folder / f"{recipe.name}.pt", recipe.steps, rate=6e-3, decay=0.05)
+    return network
