@@ -7,6 +7,7 @@ from floorcast.units import HOP_SAMPLES, SAMPLE_RATE, Floats, Samples
 
 POWER_FLOOR = 1e-11
 """Keeps digital silence finite. It is about the rounding noise of 16-bit audio."""
+SILENCE = float(np.log(POWER_FLOOR))
 
 
 def mel_filters(bands: int, window: int, low: float, high: float) -> Floats:
