@@ -27,16 +27,21 @@ from floorcast.floor.events import (
     Subject,
 )
 from floorcast.floor.floor import FloorOptions
+from floorcast.floor.gate import GateOptions
 from floorcast.floor.hysteresis import SpeechOptions
 from floorcast.models import ModelOptions, Models, load_models
 
 from .metrics import RoomReport
 from .monitor import RoomMonitor
 from .plugin import FloorcastPlugin
+from .turn_gate import TurnGate
+from .vad import VAD
+from .vad_segments import VADEndEvent
 
 __all__ = [
     "EVENTS",
     "TOPIC",
+    "VAD",
     "DirectorOptions",
     "Enrolled",
     "Event",
@@ -47,6 +52,7 @@ __all__ = [
     "FloorcastError",
     "Focus",
     "FocusChanged",
+    "GateOptions",
     "ModelOptions",
     "Models",
     "ParticipantState",
@@ -57,6 +63,8 @@ __all__ = [
     "SpeechStarted",
     "State",
     "Subject",
+    "TurnGate",
+    "VADEndEvent",
     "load_models",
 ]
 
