@@ -24,9 +24,12 @@ def _decision_flag(text: str) -> Any:
 
 def _model_options(
     models: Annotated[str, _model_flag("bundled or published.")] = "bundled",
-    voice: Annotated[str | None, _model_flag("Personal VAD: bundled or firered.")] = None,
+    voice: Annotated[
+        str | None, _model_flag("Personal VAD: bundled, firered, or a folder you trained.")
+    ] = None,
     asd: Annotated[
-        str | None, _model_flag("Active speaker detector: bundled, cast or cast-msdwild.")
+        str | None,
+        _model_flag("Speaker detector: bundled, cast, cast-msdwild, or a file you trained."),
     ] = None,
     faces: Annotated[
         str, _model_flag("Face detector: auto, yunet, mtcnn, or a folder with YuNet.")

@@ -18,7 +18,7 @@ from floorcast.faces.detector import load_face_detector
 from floorcast.picture import Picture
 from floorcast.runtime.devices import Device, choose_device
 from floorcast.runtime.published import MODEL_FILE, require
-from floorcast.units import FRAME_SAMPLES
+from floorcast.units import FRAME_SAMPLES, SAMPLE_RATE
 from floorcast.voice.bundled import BundledVoice
 from floorcast.voice.encoder import SpeakerEncoder
 from floorcast.voice.firered import FireRedVoice
@@ -36,9 +36,9 @@ class ModelOptions:
     models: str = "bundled"
     """Or "published", which is short for voice="firered" and asd="cast"."""
     voice: str | None = None
-    """The personal VAD: "bundled" or "firered"."""
+    """The personal VAD: "bundled", "firered", or a folder from `floorcast train voice`."""
     asd: str | None = None
-    """The active speaker detector: "bundled", "cast" or "cast-msdwild"."""
+    """The speaker detector: "bundled", "cast", "cast-msdwild", or a file from `train faces`."""
     faces: str = "auto"
     """The face detector: "auto", "yunet", "mtcnn", or YuNet's folder or file."""
     verifier: str | None = None
@@ -48,8 +48,9 @@ class ModelOptions:
 
     def __post_init__(self) -> None:
         _check_choice("models", self.models, ("bundled", "published"))
-        _check_choice("voice", self.voice_name, ("bundled", "firered"))
-        _check_choice("asd", self.asd_name, ("bundled", *VARIANTS))
+        _check_choice("voice", self.voice_name, ("bundled", "firered"), or_path=True)
+        _check_choice("asd", self.asd_name, ("bundled", *VARIANTS), or_path=True)
+        _check_choice("verifier", self.verifier or "ecapa", ("ecapa",), or_path=True)
         _check_choice("device", self.device, ("auto", "cpu", "cuda"))
 
     @property
@@ -66,66 +67,72 @@ class Models:
     voice: VoiceStage
     video: VideoStage
     names: dict[str, str]
+    on_gpu: bool = False
 
 
 def load_voice(options: ModelOptions) -> VoiceStage:
     with _loading_voice:
-        return _voice_stage(options.voice_name, options.verifier, options.device)
+        return _voice_stage(options.voice_name, options.verifier, _encoders_on_cuda(options))
 
 
 def load_models(options: ModelOptions) -> Models:
     voice = load_voice(options)
+    device = _device(options.device, options.asd_name in VARIANTS)
     with _loading_video:
-        video = _video_stage(options.asd_name, options.faces, options.device)
-    names = {"voice": options.voice_name, "asd": options.asd_name}
+        video = _video_stage(options.asd_name, options.faces, device)
+    # The names are published to the room, where a path does not belong.
+    names = {"voice": voice.model.name, "asd": video.speaker_detector.name}
     names["faces"] = video.face_detector.name
     if options.verifier:
-        # The names are published to the room, where a path does not belong.
         names["verifier"] = Path(options.verifier).stem
-    return Models(voice, video, names)
+    return Models(voice, video, names, device is not Device.CPU or _encoders_on_cuda(options))
 
 
-def _check_choice(option: str, value: str, choices: Collection[str]) -> None:
-    if value not in choices:
-        raise FloorcastError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+def _check_choice(option: str, value: str, names: Collection[str], or_path: bool = False) -> None:
+    if value not in names and not (or_path and Path(value).exists()):
+        choices = [*names, *["a path that exists"] * or_path]
+        raise FloorcastError(f"{option} must be {' or '.join(choices)}, not {str(value)!r}")
 
 
 def _device(wanted: str, is_used: bool) -> Device:
     """Looks for a GPU only if a model could use it, or the user insists on one."""
-    return choose_device(wanted) if is_used or wanted == "cuda" else Device.CPU
+    device = _chosen_device(wanted) if is_used or wanted == "cuda" else Device.CPU
+    return device if is_used else Device.CPU
+
+
+_chosen_device = cache(choose_device)
+
+
+def _encoders_on_cuda(options: ModelOptions) -> bool:
+    is_used = options.voice_name == "firered" or bool(options.verifier)
+    return _device(options.device, is_used) is Device.ONNX_CUDA
 
 
 @cache
-def _voice_stage(name: str, verifier: str | None, wanted: str) -> VoiceStage:
-    cuda = _device(wanted, name == "firered" or bool(verifier)) is Device.ONNX_CUDA
+def _voice_stage(name: str, verifier: str | None, cuda: bool) -> VoiceStage:
     model: VoiceModel
     if name == "firered":
         model = FireRedVoice(require(name) / MODEL_FILE, _encoder("ecapa", cuda))
     else:
-        model = BundledVoice()
+        model = BundledVoice() if name == "bundled" else BundledVoice(Path(name))
     stage = VoiceStage(model, SpeakerVerifier(_encoder(verifier, cuda)) if verifier else None)
-    stage.process({stage.new_stream(): np.zeros(FRAME_SAMPLES, np.float32)})
+    stage.process({stage.new_stream(): np.zeros(SAMPLE_RATE // 10, np.float32)})
     return stage
 
 
 @cache
 def _encoder(choice: str, cuda: bool) -> SpeakerEncoder:
-    if choice == "ecapa":
-        return SpeakerEncoder(require(choice) / MODEL_FILE, cuda)
-    if not Path(choice).is_file():
-        raise FloorcastError(f"the verifier must be ecapa or an ONNX file, not {str(choice)!r}")
-    return SpeakerEncoder(Path(choice), cuda)
+    return SpeakerEncoder(require(choice) / MODEL_FILE if choice == "ecapa" else Path(choice), cuda)
 
 
 @cache
-def _video_stage(name: str, faces: str, wanted: str) -> VideoStage:
-    device = _device(wanted, name in VARIANTS)
+def _video_stage(name: str, faces: str, device: Device) -> VideoStage:
     detector: SpeakerDetector
     if name in VARIANTS:
         detector = load_cast(name, device)
         logger.info("%s runs on %s", name, device.value)
     else:
-        detector = BundledDetector()
+        detector = BundledDetector() if name == "bundled" else BundledDetector(Path(name))
     stage = VideoStage(load_face_detector(faces), detector)
     _warm(stage)
     return stage

@@ -13,6 +13,10 @@ from floorcast.errors import FloorcastError
 _CONNECT_SECONDS = 5.0
 
 
+class DownloadError(FloorcastError):
+    """The hub could not be reached, refused, or sent something else."""
+
+
 @dataclass(frozen=True, slots=True)
 class HubFile:
     repo: str
@@ -70,12 +74,12 @@ def _download(file: HubFile) -> Path:
         )
     except hub.errors.HfHubHTTPError as error:
         status = error.response.status_code
-        raise FloorcastError(f"cannot download {file}: the hub answered {status}") from error
+        raise DownloadError(f"cannot download {file}: the hub answered {status}") from error
     except (OSError, httpx2.HTTPError) as error:
         cause = str(error).partition("\n")[0] or type(error).__name__
-        raise FloorcastError(f"cannot download {file}: {cause}") from error
+        raise DownloadError(f"cannot download {file}: {cause}") from error
     if not _is_sound(file, Path(path)):
-        raise FloorcastError(f"the download of {file} is corrupt: its checksum does not match")
+        raise DownloadError(f"the download of {file} is corrupt: its checksum does not match")
     return Path(path)
 
 

@@ -14,7 +14,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from floorcast.errors import FloorcastError
-from floorcast.runtime.downloads import HubFile, fetch, sha256_of
+from floorcast.runtime.downloads import DownloadError, HubFile, fetch, sha256_of
 
 MODEL_FILE = "model.onnx"
 INSTALL_EXTRA = "pip install '.[published]'"
@@ -92,7 +92,11 @@ def installed(name: str) -> Path | None:
 
 def require(name: str) -> Path:
     """The model's folder. The first use downloads and converts it."""
-    return installed(name) or install(name)
+    try:
+        return installed(name) or install(name)
+    except DownloadError as error:
+        advice = f"with a copy at hand, run `floorcast download {name} --from FOLDER`"
+        raise FloorcastError(f"{error}; {advice}") from error
 
 
 def install(name: str, source: Path | None = None) -> Path:
@@ -112,10 +116,7 @@ def install(name: str, source: Path | None = None) -> Path:
         with tempfile.TemporaryDirectory(dir=folder.parent) as aside:
             fresh = Path(aside, name)
             fresh.mkdir()
-            if model.converter is None:
-                shutil.copyfile(path, fresh / MODEL_FILE)
-            else:
-                import_lab(model.converter, f"converting {name}").convert(name, path, fresh)
+            _convert(name, path, fresh)
             (fresh / _MANIFEST).write_text(json.dumps(_checksums(fresh)))
             shutil.rmtree(folder, ignore_errors=True)
             fresh.rename(folder)
@@ -128,6 +129,17 @@ def import_lab(module: str, purpose: str) -> ModuleType:
         return importlib.import_module(f"floorcast_lab.published.{module}")
     except ModuleNotFoundError as error:
         raise FloorcastError(f"{purpose} needs {error.name}: {INSTALL_EXTRA}") from error
+
+
+def _convert(name: str, path: Path, folder: Path) -> None:
+    if converter := PUBLISHED[name].converter:
+        import_lab(converter, f"converting {name}").convert(name, path, folder)
+        return
+    # Imported here so that `doctor` can list the models when ONNX Runtime is broken.
+    from floorcast.runtime.session import open_session
+
+    open_session(path)  # Refuses what is not ONNX, such as a Git LFS pointer.
+    shutil.copyfile(path, folder / MODEL_FILE)
 
 
 def _checksums(folder: Path) -> dict[str, str]:
