@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
@@ -23,7 +24,7 @@ def export_onnx(
     Axis 0 of every input may vary, unless `dynamic` lists that input's varying axes. Give each
     such axis a size of at least 2 in the example: torch takes a size of 1 for a constant.
     """
-    shapes = torch.export.ShapesCollection()
+    shapes: Any = torch.export.ShapesCollection()  # type: ignore[no-untyped-call]
     for name, example in inputs.items():
         shapes[example] = dict.fromkeys((dynamic or {}).get(name, [0]), torch.export.Dim.DYNAMIC)
     examples = tuple(inputs.values())

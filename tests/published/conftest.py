@@ -8,6 +8,7 @@ import torch
 
 from floorcast.runtime.published import install, installed
 from tests.support.cast_weights import synthetic_checkpoint
+from tests.support.hub import local_hub
 from tests.support.published import conversion_key, write_ecapa, write_pvad
 
 
@@ -40,6 +41,12 @@ def cache(tmp_path, monkeypatch):
     """No test sees the user's own models."""
     monkeypatch.setenv("FLOORCAST_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with local_hub(monkeypatch, tmp_path / "hub") as server:
+        yield server
 
 
 @pytest.fixture

@@ -120,8 +120,7 @@ def test_the_torch_backend_in_half_precision(golden, makers_files):
     steps = torch_steps(makers_files, window=250)
     network = CastNetwork(*(TorchBackend(step, "cpu", torch.float16) for step in steps))
     logits = stream(network, clip(golden, "live")[:6])
-    print("half", np.nanmax(abs(logits - golden["live_logits"][:, :6])))
-    assert_close(logits, golden["live_logits"][:, :6], 0.03)
+    assert_close(logits, golden["live_logits"][:, :6], 0.02)
 
 
 def test_the_benchmarks_sliding_window_is_the_same_network(golden, makers_files):

@@ -53,7 +53,8 @@ def kaldi_fbank(samples: Samples) -> Floats:
     window, filters = _kaldi_tables()
     power = np.abs(np.fft.rfft(frames * window, _FFT)) ** 2
     bands: Floats = np.log(np.maximum(power @ filters, np.finfo(np.float32).eps))
-    return bands - bands.mean(axis=0)
+    bands -= bands.mean(axis=0)
+    return bands
 
 
 @cache

@@ -101,8 +101,8 @@ class MimiStep(StepModule):
         entries: dict[str, Tensor] = {}
 
         def conv(name: str, x: Tensor) -> Tensor:
-            out: Tensor
-            out, entries[name] = self.convs[name](x, state[name])
+            convolved: tuple[Tensor, Tensor] = self.convs[name](x, state[name])
+            out, entries[name] = convolved
             return out
 
         x = conv("first", conv("upsample", samples[..., None]).flatten(1)[..., None])

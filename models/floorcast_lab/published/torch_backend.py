@@ -11,7 +11,7 @@ from floorcast.runtime.steps import Indices, Inputs
 from floorcast.units import Floats
 from floorcast_lab.published.cast import CastStep
 from floorcast_lab.published.mimi import MimiStep
-from floorcast_lab.published.step_module import StepModule
+from floorcast_lab.published.step_module import State, StepModule
 
 WEIGHTS_FILE = "weights.safetensors"
 _Program = tuple[dict[str, Tensor], Callable[[], Tensor]]
@@ -35,7 +35,7 @@ def padded_size(rows: int) -> int:
 
 
 class TorchBackend:
-    """Takes `step` over. The tables have one extra row, the last, which padding reads and writes."""
+    """Takes `step` over. The tables end in a spare row, which padding reads and writes."""
 
     def __init__(self, step: StepModule, device: str, dtype: torch.dtype) -> None:
         self._device, self._dtype = torch.device(device), dtype
@@ -88,8 +88,8 @@ class TorchBackend:
     def _advance(self, rows: Tensor, ages: Tensor, **inputs: Tensor) -> Tensor:
         inputs = {k: v.to(self._dtype) if v.is_floating_point() else v for k, v in inputs.items()}
         state = {name: table.index_select(0, rows) for name, table in self._tables.items()}
-        output: Tensor
-        output, entries = self._step(ages, state, **inputs)
+        stepped: tuple[Tensor, State] = self._step(ages, state, **inputs)
+        output, entries = stepped
         for name, (lanes, slots, depth) in self._step.tables.items():
             self._tables[name][rows, :, ages % slots] = entries[name].reshape(-1, lanes, depth)
         return output
