@@ -16,6 +16,8 @@ _MOST = 0.9
 _REFUSED = -0.6
 _DOUBT = -0.3
 _STRONGEST_ODDS = 3.0
+# Weak, because a face is seen to speak some time after its voice is heard.
+_STILL_MOUTH = -0.8
 _SPEECH = 0.3
 # Spans in hops.
 _PAUSE = 20
@@ -79,7 +81,7 @@ class Gate:
             elif unchallenged:
                 self._hear_speech(math.inf)
             else:
-                odds = _log_odds(target / speech) - self._bias if known_voice else -math.inf
+                odds = _log_odds(target / speech) - self._bias if known_voice else _STILL_MOUTH
                 self._hear_speech(speech * max(-_STRONGEST_ODDS, min(_STRONGEST_ODDS, odds)))
         return self._take()
 

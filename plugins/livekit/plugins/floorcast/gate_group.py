@@ -1,7 +1,7 @@
 """The turn gate for several people: whoever has the floor."""
 
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 
 from livekit import rtc
@@ -15,13 +15,22 @@ from floorcast.units import Samples
 from .gate_lane import GateNote, Lane, LaneSetup
 from .gate_linked import is_person
 from .gate_relay import Relay
-from .tracks import TrackReader
+from .tracks import TrackReader, _Member
 
 NoiseFilter = rtc.NoiseCancellationOptions | NoiseCancellationSelector
 
 _FRAME_MS = 50
 # Endpointing needs silence to flow after a microphone has gone.
 _PARTING_SILENCE = 0.5
+
+
+class _Tracks(TrackReader):
+    """Leaves each microphone to `read_audio`, which needs the session's format and filter."""
+
+    read_audio: Callable[[rtc.RemoteParticipant, rtc.Track], Awaitable[None]]
+
+    async def _read_audio(self, member: _Member, track: rtc.Track) -> None:
+        await self.read_audio(member.remote, track)
 
 
 class Group:
@@ -48,14 +57,15 @@ class Group:
         self._noise_filter = noise_filter
         self._lanes: dict[str, Lane] = {}
         self._relay = Relay(setup.stats, on_frame, self._credit)
-        self._tracks = TrackReader(
+        self._tracks = _Tracks(
             room,
             self,
             video=setup.camera,
             include=lambda remote: is_person(remote) if only is None else remote.identity in only,
-            read_audio=self._read,
         )
+        self._tracks.read_audio = self._read
         self._tracks.start()
+        room.on("track_unpublished", self._on_unpublished)
 
     async def push(self, _: rtc.AudioFrame) -> None:
         """The session's own input is one of the microphones over again."""
@@ -68,6 +78,7 @@ class Group:
             lane.release()
 
     async def aclose(self) -> None:
+        self._room.off("track_unpublished", self._on_unpublished)
         await self._tracks.aclose()
         for lane in self._lanes.values():
             await lane.aclose()
@@ -80,8 +91,7 @@ class Group:
         self._lanes.pop(participant).close()
 
     def set_muted(self, participant: str, muted: bool, /) -> None:
-        if muted and not self._has_microphone(participant):
-            self._part(participant)
+        """A muted microphone goes on sending silence, which ends its speech."""
 
     def push_picture(self, participant: str, picture: Picture, /) -> None:
         self._lanes[participant].camera.push_picture(picture)
@@ -106,9 +116,14 @@ class Group:
         finally:
             await stream.aclose()
 
+    def _on_unpublished(self, _: rtc.RemoteTrackPublication, remote: rtc.RemoteParticipant) -> None:
+        """A leaver's tracks go first, so this comes before RoomIO learns that they have left."""
+        if remote.identity in self._lanes and not self._has_microphone(remote.identity):
+            self._part(remote.identity)
+
     def _gated(self, participant: str, frame: rtc.AudioFrame) -> None:
         if note := GateNote.of(frame):
-            self._relay.push(participant, frame, note.scores, note.arrived)
+            self._relay.push(participant, frame, note)
 
     def _credit(self, participant: str) -> None:
         self._on_speaker(participant)

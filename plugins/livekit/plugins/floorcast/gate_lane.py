@@ -13,6 +13,7 @@ from floorcast.floor.gate import Gate, GateOptions
 from floorcast.floor.hysteresis import Hysteresis, Onset, SpeechOptions
 from floorcast.models import ModelOptions
 from floorcast.scores import VoiceScores
+from floorcast.units import Samples
 from floorcast.voice.auto_enrol import AutoEnrolment, LearnedFrom, Lesson, learn_voice
 from floorcast.voice.stage import Profile, VoiceStage
 
@@ -31,8 +32,9 @@ _FRAME_GAP = 0.35
 class GateNote:
     """Travels with each gated frame, so that the VAD need not run the model again."""
 
+    samples: Samples
     scores: VoiceScores
-    """Of the audio as it left the gate."""
+    """Rejected hops count as silence."""
     arrived: float
     """When the gate got the frame, on the monotonic clock."""
     latency: float
@@ -188,7 +190,9 @@ class Lane:
         frame = frame_of(pcm, scored.frame.sample_rate)
         scores = VoiceScores(speech, speech, scored.scores.level)
         frame.userdata.update(scored.frame.userdata)
-        frame.userdata[_NOTE_KEY] = GateNote(scores, scored.arrived, scored.latency, self._holding)
+        frame.userdata[_NOTE_KEY] = GateNote(
+            scored.samples, scores, scored.arrived, scored.latency, self._holding
+        )
         return frame
 
     def _count(self, scored: ScoredFrame, passed: float) -> None:

@@ -8,10 +8,9 @@ from livekit import rtc
 
 from floorcast.floor.crosstalk import Microphone, credit
 from floorcast.floor.hysteresis import Hysteresis, SpeechOptions
-from floorcast.scores import VoiceScores
-from floorcast.units import HOP_SECONDS
+from floorcast.units import HOP_SAMPLES, HOP_SECONDS
 
-from .gate_lane import GateStats
+from .gate_lane import GateNote, GateStats
 
 # Short enough for "no".
 _SPEECH = SpeechOptions(min_speech_duration=0.1)
@@ -36,14 +35,15 @@ class _Seat:
         self.in_line = False
         self._time = 0.0
 
-    def hear(self, scores: VoiceScores, arrived: float) -> None:
-        for p, level in zip(scores.target.tolist(), scores.level.tolist(), strict=True):
+    def hear(self, note: GateNote) -> None:
+        hops = note.samples.reshape(-1, HOP_SAMPLES)
+        for p, hop in zip(note.scores.target.tolist(), hops, strict=True):
             start, self._time = self._time, self._time + HOP_SECONDS
             self.speech.update(p, start, self._time)
             voiced = self.speech.last_speech == self._time
-            self.microphone.hear(level, voiced=voiced, support=0.0)
+            self.microphone.hear(hop, voiced=voiced, support=0.0)
             if voiced and self.speech.speaking:
-                self.voiced_at = arrived
+                self.voiced_at = note.arrived
 
     def keep(self, frame: rtc.AudioFrame) -> None:
         self.backlog.append(frame)
@@ -79,14 +79,13 @@ class Relay:
         self._ahead = 0.0
         self._transcribed_at = -math.inf
 
-    def push(
-        self, participant: str, frame: rtc.AudioFrame, scores: VoiceScores, arrived: float
-    ) -> None:
+    def push(self, participant: str, frame: rtc.AudioFrame, note: GateNote) -> None:
+        arrived = note.arrived
         if (seat := self._seats.get(participant)) is None:
             seat = self._seats[participant] = _Seat(participant)
         holder = self._holder = self._holder or seat
         was_speaking = seat.speech.speaking
-        seat.hear(scores, arrived)
+        seat.hear(note)
         seat.keep(frame)
         if seat is holder:
             credit(other.microphone for other in self._seats.values())

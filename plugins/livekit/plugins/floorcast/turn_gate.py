@@ -72,7 +72,7 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
         """The identity of the participant whom the session hears, or heard last."""
         self._session = session
         self._voices: dict[str | None, Enrolment | None] = (
-            {**enroll} if isinstance(enroll, Mapping) else {None: enroll}
+            dict(enroll.items()) if isinstance(enroll, Mapping) else {None: enroll}
         )
         self._room = room
         self._follow = follow
