@@ -12,7 +12,7 @@ from livekit import rtc
 
 from floorcast.media.resampler import Resampler
 from floorcast.scores import VoiceScores
-from floorcast.units import HOP_SAMPLES, HOP_SECONDS, Samples
+from floorcast.units import HOP_SAMPLES, HOP_SECONDS, SAMPLE_RATE, Samples
 from floorcast.voice.level import hop_levels
 from floorcast.voice.stage import Profile, VoiceStage
 
@@ -25,6 +25,8 @@ STALL_SECONDS = 1.0
 _MAX_WAITING_HOPS = round(0.5 / HOP_SECONDS)
 _RETRY_SECONDS = 1.0
 _LOUD_DBFS = -50.0
+# Making up for the samples that the resampler keeps lets a frame complete its own last hop.
+_RESAMPLER_LAG = 40
 
 
 @dataclass(slots=True)
@@ -63,6 +65,7 @@ class FrameScorer:
         self._progress = asyncio.Event()
         self._watchdog: asyncio.TimerHandle | None = None
         self._feed: VoiceFeed = self._thread.open(self._on_scores, self._on_failure)
+        self._fresh = True
         self._down = False
         self._retried = -math.inf
 
@@ -96,6 +99,9 @@ class FrameScorer:
         await self._progress.wait()
 
     def _submit(self, frame: rtc.AudioFrame, profile: Profile | None) -> None:
+        if self._fresh and frame.sample_rate != SAMPLE_RATE:
+            self._remainder = np.zeros(_RESAMPLER_LAG, np.float32)
+        self._fresh = False
         converted = self._resampler.convert(pcm_of(frame), frame.sample_rate)
         samples = np.concatenate([self._remainder, converted])
         whole = len(samples) - len(samples) % HOP_SAMPLES

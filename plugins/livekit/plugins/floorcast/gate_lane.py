@@ -110,9 +110,11 @@ class Lane:
 
     async def aclose(self) -> None:
         """Hands on every frame first."""
-        await self._scorer.drain()
-        self.release()
-        self.close()
+        try:
+            await self._scorer.drain()
+            self.release()
+        finally:
+            self.close()
 
     def close(self) -> None:
         self._scorer.close()

@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 from functools import cache, partial
+from weakref import WeakSet
 
 import numpy as np
 
@@ -18,8 +19,10 @@ from .loops import deliver
 OnScores = Callable[[Samples, VoiceScores], None]
 OnError = Callable[[Samples, Exception], None]
 
-# Streams arrive out of phase. Starting batches no closer than this lets them share a call.
-_BATCH_INTERVAL = 0.015
+# Streams arrive out of phase, and a call costs much the same for one as for ten. So the more
+# streams are open, the further apart batches start.
+_INTERVAL_PER_STREAM = 0.003
+_MAX_INTERVAL = 0.05
 # A long frame is scored a piece at a time, so that other streams do not wait for it.
 _MAX_BATCH_SAMPLES = SAMPLE_RATE // 2
 _STALL_SECONDS = 2.0
@@ -82,6 +85,7 @@ class VoiceThread:
         self.stage = stage
         self._wake = threading.Condition()
         self._ready: dict[VoiceFeed, None] = {}
+        self._active: WeakSet[VoiceFeed] = WeakSet()
         self._thread: threading.Thread | None = None
         self._batch: dict[VoiceFeed, Samples] = {}
         self._batch_started = 0.0
@@ -99,6 +103,7 @@ class VoiceThread:
                 for start in range(0, len(hops), _MAX_BATCH_SAMPLES)
             )
             self._ready[feed] = None
+            self._active.add(feed)
             if self._batch and time.monotonic() - self._batch_started > _STALL_SECONDS:
                 # A thread cannot be stopped, so the stuck one is disowned.
                 self._fail(TimeoutError("the voice model stalled"))
@@ -113,6 +118,7 @@ class VoiceThread:
     def forget(self, feed: VoiceFeed) -> None:
         with self._wake:
             self._ready.pop(feed, None)
+            self._active.discard(feed)
             feed.waiting.clear()
 
     def _run(self) -> None:
@@ -135,7 +141,8 @@ class VoiceThread:
                         for feed, samples in batch.items()
                     )
                 behind = any(len(samples) >= _MAX_BATCH_SAMPLES for samples in batch.values())
-            pause = self._batch_started + _BATCH_INTERVAL - time.monotonic()
+                interval = min(_MAX_INTERVAL, _INTERVAL_PER_STREAM * (len(self._active) - 1))
+            pause = self._batch_started + interval - time.monotonic()
             if pause > 0 and not behind:
                 time.sleep(pause)
 
