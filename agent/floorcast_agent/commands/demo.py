@@ -38,6 +38,8 @@ def demo(
     from floorcast_agent.signals import run_until_signal
     from floorcast_agent.web.server import PageOptions
 
+    # The SDK remarks on every late frame, and on its own shutdown.
+    logging.getLogger("livekit").setLevel(logging.CRITICAL)
     page = PageOptions(host=host, port=port, token=token, allowed_hosts=tuple(allowed_hosts or ()))
     models = load_models(model_options)
     with ExitStack() as stack:

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from livekit.plugins.floorcast.monitor import RoomMonitor
@@ -17,7 +18,6 @@ from floorcast.floor.floor import FloorOptions
 from floorcast.media.audio import read_audio
 from floorcast.media.file import AudioChunk, MediaFile, VideoChunk
 from floorcast.models import Models
-from floorcast.units import FRAME_SAMPLES, SAMPLE_RATE
 from floorcast_agent.connection import LiveKitServer
 from floorcast_agent.playback import Playback
 from floorcast_agent.sample import CAMERAS, ENROLMENTS
@@ -25,6 +25,7 @@ from floorcast_agent.web.server import Page
 
 _ROOM = "floorcast-demo"
 _MEDIA_SECONDS = 20.0
+_Chunk = TypeVar("_Chunk", bound=AudioChunk | VideoChunk)
 
 
 @dataclass(frozen=True)
@@ -33,25 +34,22 @@ class SampleCall:
     players: list[Callable[[], Awaitable[None]]]
     """Each plays one participant's file once."""
 
-    async def play(self, page: Page) -> None:
-        """Never returns."""
+    async def enrol(self) -> None:
         for name, path in ENROLMENTS.items():
             await self.engine.enroll(name, read_audio(path))
-        mix = np.sum([read_audio(path) for path in CAMERAS.values()], axis=0)
-        sound = [
-            AudioChunk(start / SAMPLE_RATE, mix[start : start + FRAME_SAMPLES])
-            for start in range(0, len(mix), FRAME_SAMPLES)
-        ]
-        while True:
-            await asyncio.gather(self._present(page, sound), *(play() for play in self.players))
 
-    async def _present(self, page: Page, sound: list[AudioChunk]) -> None:
+    async def play(self, page: Page) -> None:
+        """Never returns."""
+        while True:
+            await asyncio.gather(self._present(page), *(play() for play in self.players))
+
+    async def _present(self, page: Page) -> None:
         """Plays the call aloud on the page, and mutes it while somebody tries their own camera."""
-        async for chunk in _paced(sound):
+        async for chunk in _paced(_soundtrack()):
             for state in self.engine.floor.participants():
                 if state.participant in CAMERAS and state.muted != bool(page.guests):
                     self.engine.set_muted(state.participant, bool(page.guests))
-            if not page.guests and isinstance(chunk, AudioChunk):
+            if not page.guests and len(chunk.samples):
                 page.feed.play(chunk.samples)
 
 
@@ -107,9 +105,13 @@ async def direct(
         await engine.aclose()
 
 
-async def _paced(
-    chunks: Iterable[AudioChunk | VideoChunk],
-) -> AsyncIterator[AudioChunk | VideoChunk]:
+def _soundtrack() -> Iterator[AudioChunk]:
+    # The files were encoded alike, so their chunks line up.
+    for chunks in zip(*(MediaFile(path).audio() for path in CAMERAS.values()), strict=True):
+        yield AudioChunk(chunks[0].time, np.sum([chunk.samples for chunk in chunks], axis=0))
+
+
+async def _paced(chunks: Iterable[_Chunk]) -> AsyncIterator[_Chunk]:
     start = time.monotonic()
     for chunk in chunks:
         await asyncio.sleep(start + chunk.time - time.monotonic())

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from contextlib import AsyncExitStack, suppress
 
 from livekit.plugins.floorcast.clock import now
@@ -34,10 +35,10 @@ async def show_sample(
     seconds: float | None,
 ) -> None:
     console = Console(highlight=False, soft_wrap=True)
-    start: float | None = None
+    introduced, start = False, math.inf
 
     def report(event: events.Event) -> None:
-        if start is not None:
+        if introduced:
             kind = (f"{event.type:<16}", _STYLES.get(event.type, "dim"))
             time = (f"{max(0, event.time - start):6.2f} s  ", "dim")
             console.print(Text.assemble(time, kind, describe(event)))
@@ -56,6 +57,8 @@ async def show_sample(
         page = await stack.enter_async_context(Page(call.engine, page_options, sample=True))
         console.print(_ABOUT)
         console.print(Text.assemble("\n  Watch it at ", (page.url, "bold underline"), "\n"))
+        introduced = True
+        await call.enrol()
         start = now()
         with suppress(TimeoutError):
             await asyncio.wait_for(call.play(page), seconds)

@@ -15,6 +15,10 @@ _PAUSE = 0.4
 # A face that is missing for this long has gone; before that, it has only turned away.
 _FACE_GONE = 1.0
 _ACTIVE = 0.4
+_SURE = 0.7
+_HIDDEN = 0.25
+_PROOF = 0.3
+_BEST_TIME = 0.2
 # A voice is off screen once no face scores above the first, until one scores above the second.
 _UNSEEN, _SEEN = 0.2, 0.4
 
@@ -57,6 +61,7 @@ class Camera:
         self.boxes: dict[int, Box] = {}
         self.claims: dict[int | None, Claim] = {None: Claim()}
         self._missing: dict[int, float] = {}
+        self._best = 0.0
         self._seen = 0.5
         self._unseen = False
 
@@ -78,14 +83,20 @@ class Camera:
         voice = 0.0 if state.muted else state.p
         lips = {face.face: face.p for face in state.faces}
         best = max(lips.values(), default=0.0)
+        self._best += (best - self._best) * _blend(step, _BEST_TIME)
         if self.speaking and voice >= _ACTIVE:
             self._seen += (best - self._seen) * _blend(step, _SEEN_TIME)
             self._unseen = self._seen < (_SEEN if self._unseen else _UNSEEN)
-        for face, claim in self.claims.items():
-            if face is not None:
-                p = min(lips.get(face, 0.0), voice) if self.shared else 0.0
-            else:
-                p = voice if not self.shared or best < _UNSEEN else 0.0
+        whole = self.claims[None]
+        hidden = max(best, self._best) < _HIDDEN
+        whole.hear(voice if hidden or not self.shared else 0.0, step, spoken)
+        for face in self.boxes:
+            # Somebody is speaking, so the best face need not be sure to be likely.
+            p = min(lips.get(face, 0.0) / max(best, _SURE), voice) if self.shared else 0.0
+            claim = self.claims[face]
+            if p >= _ACTIVE and whole.quiet < _PAUSE:
+                # Lips take a moment to prove themselves: the speech before that was theirs too.
+                claim.talk = max(claim.talk, min(whole.talk, _PROOF))
             claim.hear(p, step, spoken)
 
     def _follow(self, state: ParticipantState, step: float) -> None:

@@ -9,6 +9,8 @@ PROGRAMME_ASPECT = 16 / 9
 
 # Heights of a crop, in face heights: head and shoulders, and the tightest that keeps the hair.
 _LOOSE, _TIGHT = 2.6, 1.8
+# The least width of a crop, in face widths.
+_NARROWEST = 1.5
 # Enlarging a distant face any further shows only its pixels.
 _MIN_HEIGHT = 0.25
 # The share of the spare height that goes above the face. It puts the eyes near the upper third.
@@ -24,7 +26,7 @@ def frame_face(face: Box, others: Iterable[Box], camera_aspect: float, aspect: f
     left, right = _free_span(face, others)
     tall = min(max(_LOOSE * height, _MIN_HEIGHT), (right - left) / shape)
     tall = min(max(tall, _TIGHT * height), 1.0)
-    wide = min(tall * shape, right - left)
+    wide = min(max(tall * shape, _NARROWEST * width), right - left)
     return _rounded(
         _clamp(x + (width - wide) / 2, left, right - wide),
         _clamp(y - _HEADROOM * (tall - height), 0.0, 1.0 - tall),
@@ -37,7 +39,8 @@ def frame_column(face: Box, camera_aspect: float, aspect: float) -> Box:
     """The largest crop of the given `aspect` around a face that has a camera to itself."""
     x, y, width, height = face
     shape = aspect / camera_aspect
-    wide, tall = min(shape, 1.0), min(1 / shape, 1.0)
+    wide = min(max(shape, _NARROWEST * width), 1.0)
+    tall = min(max(1 / shape, _TIGHT * height), 1.0)
     return _rounded(
         _clamp(x + (width - wide) / 2, 0.0, 1.0 - wide),
         _clamp(y - _HEADROOM * (tall - height), 0.0, 1.0 - tall),
@@ -68,7 +71,7 @@ def _free_span(face: Box, others: Iterable[Box]) -> tuple[float, float]:
         elif other_x + other_width / 2 > x + width:
             right = min(right, other_x - _CLEARANCE * other_width)
     # Two heads close together share the crop: the speaker's own face is never cut.
-    margin = 0.3 * width
+    margin = (_NARROWEST - 1) / 2 * width
     return min(left, max(x - margin, 0.0)), max(right, min(x + width + margin, 1.0))
 
 

@@ -1,6 +1,6 @@
 // The last half minute: the shots, then a lane for each voice and for each face of a shared camera.
 
-import { describeFocus } from "./text.js";
+import { describeFocus, describeSubject } from "./text.js";
 
 const SPAN = 30;
 const TICK = 0.04;
@@ -42,7 +42,10 @@ export function updateTimeline({ time, participants, heard, focus }) {
   lanes = present;
   if (focus?.subjects.length) {
     const label = describeFocus(focus);
-    if (shots.at(-1)?.label !== label) shots.push({ label, start: time });
+    const [{ participant, face }] = focus.subjects;
+    const names = [describeSubject(focus.subjects[0]), face === null ? participant : `face ${face}`];
+    const shorter = focus.shot === "close" ? names : [focus.shot];
+    if (shots.at(-1)?.label !== label) shots.push({ label, shorter, start: time });
     shots.at(-1).end = time;
   }
   shots = shots.filter(({ end }) => end > now - SPAN);
@@ -85,10 +88,10 @@ function draw() {
 
   text(INK, "on air", 0, 0, LABELS);
   bar("#ffffff08", now - SPAN, now, 0);
-  for (const { label, start, end } of shots) {
+  for (const { label, shorter, start, end } of shots) {
     bar("#f0474f38", start, end, 0, 1);
     const room = x(end) - x(start) - 10;
-    const fitting = [label, label.replace(/^\w+: /, ""), label.replace(/:.*/s, "")];
+    const fitting = [label, ...shorter];
     const words = fitting.find((option) => pen.measureText(option).width <= room);
     text("#ffc4c7", words ?? "", x(start) + 6, 0, room);
   }
@@ -102,7 +105,7 @@ function draw() {
   });
   pen.fillStyle = DIM;
   pen.font = `11px ${style.fontFamily}`;
-  for (let ago = 0; ago <= SPAN; ago += 5) {
+  for (let ago = 0; ago <= SPAN; ago += width < 600 ? 10 : 5) {
     pen.textAlign = ago === 0 ? "right" : ago === SPAN ? "left" : "center";
     pen.fillText(ago ? `−${ago} s` : "now", x(now - ago), height - AXIS / 2 + 2);
   }

@@ -1,0 +1,65 @@
+"""The programme track, on a real server."""
+
+import asyncio
+from itertools import count
+
+import numpy as np
+import pytest
+from livekit import rtc
+from livekit.plugins.floorcast.frames import picture_from_frame
+from livekit.plugins.floorcast.monitor import RoomMonitor
+from livekit.plugins.floorcast.tracks import PROGRAM_TRACK
+
+from floorcast.errors import FloorcastError
+from floorcast.models import ModelOptions
+from floorcast.picture import Picture
+from tests.support.dev_voices import Voice
+from tests.support.rooms import until
+
+pytestmark = pytest.mark.room
+
+COLOURS = {"red": (0, 0, 255), "blue": (255, 0, 0)}
+MODELS = ModelOptions(faces="mtcnn")
+
+
+def programme_of(room):
+    publications = room.remote_participants["floorcast"].track_publications.values()
+    return next((p for p in publications if p.name == PROGRAM_TRACK), None)
+
+
+async def test_the_programme_shows_the_speaker_from_the_top_layer(shared, call):
+    speakers, tasks = {}, []
+    for name, colour in COLOURS.items():
+        speakers[name] = await call.speaker(name, camera=(960, 540), simulcast=True)
+        picture = Picture.from_bgr(np.full((540, 960, 3), colour, np.uint8))
+        pictures = ((n / 5, still) for still in [picture] for n in count())
+        tasks.append(asyncio.create_task(speakers[name].play(np.zeros(0), pictures)))
+    viewer = await call.connect("viewer")
+    room = await call.connect("floorcast", agent=True)
+    async with RoomMonitor(room, models=MODELS, program=True) as monitor:
+        await until(lambda: "floorcast" in viewer.remote_participants)
+        publication = await until(lambda: programme_of(viewer))
+        publication.set_subscribed(True)
+        stream = rtc.VideoStream(await until(lambda: publication.track))
+
+        def height(name):
+            return monitor.engine.pictures[name].height if name in monitor.engine.pictures else 0
+
+        for name, other in (("red", "blue"), ("blue", "red")):
+            await speakers[name].wait_for_subscriber()
+            await speakers[name].play(Voice(shared, "ls1688").say(2))
+            async with asyncio.timeout(60):
+                async for event in stream:
+                    image = picture_from_frame(event.frame).bgr(64).astype(int)
+                    if np.abs(image - COLOURS[name]).max() < 30:
+                        break
+            await until(lambda a=name, b=other: height(a) == 540 and 0 < height(b) < 540, 60)
+        await stream.aclose()
+    await until(lambda: programme_of(viewer) is None)
+    for task in tasks:
+        task.cancel()
+
+
+async def test_the_programme_needs_video(call):
+    with pytest.raises(FloorcastError, match="needs the cameras"):
+        RoomMonitor(await call.connect("floorcast", agent=True), program=True, video=False)
