@@ -116,3 +116,10 @@ print(*load_models(options).names.values())
 """
     output = subprocess.check_output([sys.executable, "-c", script], text=True)
     assert output.split() == ["firered", "cast", "mtcnn", "ecapa"]
+
+
+def test_onnx_runtime_reports_nothing_to_its_makers(tmp_path):
+    """With its telemetry on, it makes a device id and a queue of events in the home folder."""
+    script = "from floorcast.models import *; load_models(ModelOptions(faces='mtcnn'))"
+    subprocess.run([sys.executable, "-c", script], env={"HOME": str(tmp_path)}, check=True)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]

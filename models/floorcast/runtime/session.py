@@ -1,5 +1,6 @@
 """ONNX Runtime sessions."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -18,6 +19,9 @@ def open_session(
 
     `files` holds, by name, any files that the graph's weights lie in.
     """
+    if os.environ.get("ORT_DISABLE_TELEMETRY") == "1":
+        # For a program that imported ONNX Runtime before this package could set the variable.
+        ort.disable_telemetry_events()
     options = ort.SessionOptions()
     options.intra_op_num_threads = 1
     options.inter_op_num_threads = 1
