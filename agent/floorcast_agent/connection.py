@@ -64,6 +64,7 @@ class LiveKitServer:
             hidden=hidden,
             can_publish=not hidden,
             can_publish_data=not hidden,
+            can_update_own_metadata=agent,
         )
         token = api.AccessToken(self.api_key, self.api_secret).with_identity(identity)
         return token.with_kind("agent" if agent else "standard").with_grants(grants).to_jwt()

@@ -26,6 +26,12 @@ _SENT_AWAY = {
 }
 
 
+def quiet_livekit() -> None:
+    """Its client warns of each frame that it skips and each handle that a leaver takes along."""
+    logging.getLogger("livekit").setLevel(logging.ERROR)
+    logging.getLogger("livekit.agents").setLevel(logging.WARNING)
+
+
 @dataclass(frozen=True, kw_only=True)
 class RoomAgent:
     identity: str

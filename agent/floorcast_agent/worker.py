@@ -19,7 +19,7 @@ from livekit.agents.utils.hw import get_cpu_monitor
 
 from floorcast.models import load_models
 from floorcast_agent.connection import LiveKitServer
-from floorcast_agent.room_agent import RoomAgent
+from floorcast_agent.room_agent import RoomAgent, quiet_livekit
 from floorcast_agent.signals import run_until_signal
 from floorcast_agent.worker_load import ReportChannel, worker_load
 
@@ -71,6 +71,7 @@ class _Job:
 def run_worker(server: LiveKitServer, agent: RoomAgent, options: WorkerOptions) -> None:
     """SIGTERM takes no more rooms and waits for the open ones to end. Ctrl-C leaves at once."""
     logging.basicConfig(format="%(name)s: %(message)s")
+    quiet_livekit()
     # LiveKit would load its own turn-taking models, some 250 MB, which no room here uses.
     os.environ.setdefault("LIVEKIT_AGENTS_PRELOAD_LOCAL_INFERENCE", "0")
     # Loading here downloads once, and finds a bad option before any room depends on it.

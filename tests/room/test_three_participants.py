@@ -58,7 +58,12 @@ async def test_a_fourth_client_learns_which_participant_and_which_face_speaks(
         return [(event.start - zero, event.end - zero) for event in events]
 
     viewer.assert_in_order()
-    assert {packet.participant.identity for packet in viewer.packets} == {"floorcast"}
+    senders = {
+        packet.participant.identity
+        for packet, event in zip(viewer.packets, viewer.events, strict=True)
+        if event.type != "state"
+    }
+    assert senders == {"floorcast"}
     for name, (start, end) in SPEECH.items():
         heard = spans(viewer.of("speech_ended", name))
         assert overlap(heard, [(start, end)]) > 0.7 * (end - start), (name, heard)

@@ -52,6 +52,14 @@ class Viewer:
             if event.type == kind and (participant is None or event.participant == participant)
         ]
 
+    def starts(self):
+        """Each speech_started, as (participant, arrival)."""
+        return [
+            (event.participant, arrival)
+            for event, arrival in zip(self.events, self.arrivals, strict=True)
+            if event.type == "speech_started"
+        ]
+
     def assert_in_order(self):
         """No `seq` is missing, and each start has had one end."""
         numbers = [event.seq for event in self.events]
@@ -73,9 +81,9 @@ class Viewer:
 class Call:
     """One room. Everybody who joined through it leaves when it closes."""
 
-    def __init__(self, server):
+    def __init__(self, server, name=None):
         self.server = server
-        self.name = f"room-{uuid.uuid4().hex[:8]}"
+        self.name = name or f"room-{uuid.uuid4().hex[:8]}"
         self._closers = []
 
     async def __aenter__(self):

@@ -44,9 +44,10 @@ def join(
     server.check()
 
     from floorcast.models import load_models
-    from floorcast_agent.room_agent import RoomAgent
+    from floorcast_agent.room_agent import RoomAgent, quiet_livekit
     from floorcast_agent.signals import run_until_signal
 
+    quiet_livekit()
     stage = load_models(model_options).voice
     voices = dict(_voice(flag, stage) for flag in enroll or [])
     agent = RoomAgent(

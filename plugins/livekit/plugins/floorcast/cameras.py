@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import TypeAlias
 
 from livekit import rtc
 
@@ -13,7 +14,7 @@ from .tracks import TrackReader
 LOW = rtc.VideoQuality.VIDEO_QUALITY_LOW
 MEDIUM = rtc.VideoQuality.VIDEO_QUALITY_MEDIUM
 HIGH = rtc.VideoQuality.VIDEO_QUALITY_HIGH
-Layer = rtc.VideoQuality.ValueType
+Layer: TypeAlias = rtc.VideoQuality.ValueType
 
 # The shorter side of the layers that LiveKit's SDKs send below the full picture.
 _LAYER_SIDES = {LOW: 180, MEDIUM: 360}
@@ -64,7 +65,6 @@ class CameraControl:
     """Applies both rules to a room."""
 
     def __init__(self, tracks: TrackReader) -> None:
-        self.paused = 0
         self._tracks = tracks
         self._budget = CameraBudget()
         self._last_spoke: dict[str, float] = {}
@@ -91,6 +91,4 @@ class CameraControl:
 
     def _pause(self) -> None:
         ranked = sorted(self._tracks.cameras, key=lambda name: -self._last_spoke.get(name, 0.0))
-        paused = self._budget.paused(ranked)
-        self.paused = len(paused)
-        self._tracks.pause_cameras(paused)
+        self._tracks.pause_cameras(self._budget.paused(ranked))

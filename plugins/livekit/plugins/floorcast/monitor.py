@@ -148,7 +148,7 @@ class RoomMonitor:
         self._meter = Meter(self.engine)
         parts.callback(lambda: self._on_report(self._report().model_copy(update={"closed": True})))
         if self._publisher:
-            self._publisher.check_permissions()
+            await self._publisher.start()
             parts.push_async_callback(self._publisher.aclose)
             controls = Controls(room, self.engine, self._operators)
             controls.start()
@@ -161,6 +161,9 @@ class RoomMonitor:
         for event in ("participant_active", "reconnected"):
             parts.callback(room.off, event, room.on(event, self._greet))
         parts.callback(room.off, "disconnected", room.on("disconnected", self._begin_closing))
+        # It may have been lost during a wait above, before anybody listened for that.
+        self._require_connection()
+        self._greet()
         if self._program:
             program = ProgramTrack(room, self.engine, self.tracks)
             parts.push_async_callback(program.aclose)
@@ -209,4 +212,4 @@ class RoomMonitor:
 
     def _report(self) -> metrics.RoomReport:
         unsent = self._publisher.dropped if self._publisher else 0
-        return self._meter.report(unsent + self._unread_dropped, self._cameras.paused)
+        return self._meter.report(unsent + self._unread_dropped, len(self.tracks.paused))

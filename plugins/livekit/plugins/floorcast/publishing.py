@@ -12,6 +12,7 @@ from floorcast.floor.events import TOPIC, Event, ParticipantState, State
 
 logger = logging.getLogger("floorcast")
 
+ATTRIBUTE = "floorcast.v"
 # LiveKit allows 15 KiB, less its own header.
 MAX_PACKET_BYTES = 14_000
 _MAX_WAITING = 1000
@@ -51,13 +52,18 @@ class Publisher:
         self._waiting: deque[Event] = deque(maxlen=_MAX_WAITING)
         self._sending: asyncio.Task[None] | None = None
 
-    def check_permissions(self) -> None:
-        """The server would otherwise drop the events, or their sender, without a word."""
-        permissions = self._room.local_participant.permissions
+    async def start(self) -> None:
+        me = self._room.local_participant
+        # The server would otherwise drop the events, or their sender, without a word.
+        permissions = me.permissions
         if not permissions.can_publish_data:
             raise FloorcastError("the room token must allow publishing data (can_publish_data)")
         if permissions.hidden:
             raise FloorcastError("the room token must not be hidden: clients check the sender")
+        # Clients learn of somebody with no tracks up to 3 s late, and until then see packets
+        # with no sender. A change of attributes reaches them at once.
+        if permissions.can_update_metadata:
+            await me.set_attributes({ATTRIBUTE: "1"})
 
     def send(self, event: Event) -> None:
         self.dropped += len(self._waiting) == _MAX_WAITING

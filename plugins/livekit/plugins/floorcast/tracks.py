@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, cast
 
 import numpy as np
 from livekit import rtc
@@ -95,7 +95,7 @@ class TrackReader:
         self._include = include
         self._members: dict[str, _Member] = {}
         self._on_air: frozenset[str] = frozenset()
-        self._paused: frozenset[str] = frozenset()
+        self.paused: frozenset[str] = frozenset()
         self._tasks: set[asyncio.Task[None]] = set()
 
     def start(self) -> None:
@@ -125,8 +125,8 @@ class TrackReader:
 
     def pause_cameras(self, participants: Iterable[str]) -> None:
         """Stops receiving these cameras, unless they are on air, and resumes all others."""
-        before, self._paused = self._paused, frozenset(participants)
-        for identity in (before ^ self._paused) & self._members.keys():
+        before, self.paused = self.paused, frozenset(participants)
+        for identity in (before ^ self.paused) & self._members.keys():
             self._sync(identity)
 
     def set_high_quality(self, participants: Iterable[str]) -> None:
@@ -148,6 +148,10 @@ class TrackReader:
                 self._sync(argument.identity)
 
     def _sync_all(self) -> None:
+        # What was asked of the server while the connection was down never reached it.
+        for member in self._members.values():
+            for source in member.inputs.values():
+                source.wanted, source.layer = source.publication.subscribed, None
         for identity in {**self._members, **self._room.remote_participants}:
             self._sync(identity)
 
@@ -203,7 +207,7 @@ class TrackReader:
             return
         source = member.inputs.setdefault(kind, _Input(publication, publication.subscribed))
         identity = member.remote.identity
-        wanted = kind == _AUDIO or identity not in self._paused or identity in self._on_air
+        wanted = kind == _AUDIO or identity not in self.paused or identity in self._on_air
         if wanted != source.wanted:
             source.wanted = wanted
             publication.set_subscribed(wanted)
@@ -237,7 +241,7 @@ class TrackReader:
         try:
             async for event in stream:
                 if not member.muted:
-                    samples = np.frombuffer(event.frame.data, np.int16) / np.float32(32768)
+                    samples = np.frombuffer(event.frame.data, np.int16).astype(np.float32) / 32768
                     self._listener.push_audio(identity, samples)
         finally:
             await stream.aclose()
@@ -248,7 +252,7 @@ class TrackReader:
         try:
             async for event in stream:
                 if not track.muted:
-                    picture = picture_from_frame(event.frame, 90 * event.rotation)
+                    picture = picture_from_frame(event.frame, 90 * cast(int, event.rotation))
                     self._listener.push_picture(identity, picture)
         finally:
             await stream.aclose()
