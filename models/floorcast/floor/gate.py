@@ -7,8 +7,8 @@ from floorcast.errors import FloorcastError
 from floorcast.scores import VoiceScores
 from floorcast.units import HOP_SECONDS
 
-FACE_SPEAKING = 0.6
-FACE_STILL = 0.15
+FACE_SPEAKING = 0.75
+FACE_STILL = 0.3
 
 # Evidence is log-odds for the user, summed over seconds of speech.
 _SURE = 0.6
@@ -72,8 +72,8 @@ class Gate:
         probability that the user's face is the one heard, or None with no face in view.
         """
         seen = face is not None and face >= FACE_SPEAKING
-        still = face is not None and face <= FACE_STILL
-        unchallenged = seen or not (known_voice or still)
+        unchallenged = seen or (face is None and not known_voice)
+        lips = 0.0 if face is None else max(_STILL_MOUTH, _log_odds(face) - _log_odds(FACE_STILL))
         for speech, target in zip(scores.speech.tolist(), scores.target.tolist(), strict=True):
             self._held += 1
             if speech < _SPEECH:
@@ -81,7 +81,7 @@ class Gate:
             elif unchallenged:
                 self._hear_speech(math.inf)
             else:
-                odds = _log_odds(target / speech) - self._bias if known_voice else _STILL_MOUTH
+                odds = _log_odds(target / speech) - self._bias if known_voice else lips
                 self._hear_speech(speech * max(-_STRONGEST_ODDS, min(_STRONGEST_ODDS, odds)))
         return self._take()
 

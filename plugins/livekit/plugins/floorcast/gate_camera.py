@@ -14,7 +14,7 @@ from .clock import AudioClock, now
 from .video_thread import VideoFeed, video_thread
 
 _STALE_SECONDS = 0.5
-_SMOOTHING = 0.4
+_SMOOTHING = 0.25
 # A face this much smaller than the largest is somebody in the background.
 _BACKGROUND = 0.5
 # A photograph or a mask never speaks, and must not shut its owner out.
