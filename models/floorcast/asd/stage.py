@@ -1,16 +1,26 @@
 """The video stage: pictures and sound in, a score for each face in each frame out."""
 
 from collections.abc import Mapping
+from typing import Any
 
+from floorcast.asd.grid import Grid
 from floorcast.asd.model import SceneFrame, SpeakerDetector
-from floorcast.asd.scene import Scene
 from floorcast.faces.boxes import inside_picture
 from floorcast.faces.model import FaceDetector
 from floorcast.faces.tracker import Tracker
 from floorcast.scores import FaceScore, FrameScores
 from floorcast.units import FRAME_RATE
 
-__all__ = ["Scene", "VideoStage"]
+
+class Scene(Grid):
+    """One participant's camera and microphone. Push and process on one thread."""
+
+    def __init__(self, tracker: Tracker, state: Any) -> None:
+        super().__init__()
+        self.tracker = tracker
+        self.state = state
+        self.effort = 1
+        """Faces are detected this many times less often than usual."""
 
 
 class VideoStage:

@@ -9,7 +9,7 @@ from floorcast.faces.mtcnn import Mtcnn
 from floorcast.faces.yunet import YUNET, YuNet
 from floorcast.runtime.downloads import fetch
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("floorcast")
 
 
 def load_face_detector(choice: str = "auto") -> FaceDetector:

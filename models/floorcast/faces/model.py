@@ -31,3 +31,9 @@ class FaceDetector(Protocol):
 
     def refind(self, picture: Picture, known: Sequence[Box]) -> list[Face]:
         """The faces near `known`, and any others that cost nothing more to find."""
+
+
+def side_for(picture: Picture, boxes: Sequence[Box], pixels: int, sides: Sequence[int]) -> int:
+    """The first of `sides` at which every box is `pixels` high, or else the last."""
+    height = min(box[3] for box in boxes) * picture.height / max(picture.width, picture.height)
+    return next((side for side in sides if side * height >= pixels), sides[-1])

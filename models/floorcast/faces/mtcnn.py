@@ -16,7 +16,7 @@ import onnxruntime as ort
 
 from floorcast.errors import FloorcastError
 from floorcast.faces.boxes import cut_square
-from floorcast.faces.model import SCAN_SIDE, Face
+from floorcast.faces.model import SCAN_SIDE, Face, side_for
 from floorcast.limits import MAX_FACES
 from floorcast.picture import Picture
 from floorcast.runtime.session import BUNDLED_WEIGHTS, open_session
@@ -28,7 +28,7 @@ _CHECKSUMS = {
     "onet": "94f6ea2f4cf985275ee958cdd762d17b6009348a4fb9d8c6be39ba73ffd22ca3",
 }
 _CELL, _CELL_STRIDE = 12, 2
-_SMALLEST_FACE = 36
+_SMALLEST_FACE = 30
 _PYRAMID_STEP = 0.709
 _PROPOSE, _REFINE, _ACCEPT = 0.7, 0.7, 0.9
 # A face that was there a moment ago needs less proof, which keeps it through turns of the head.
@@ -62,7 +62,8 @@ class Mtcnn:
         return self._confirm(image, old, self._refine(image, _outside(self._propose(image), old)))
 
     def refind(self, picture: Picture, known: Sequence[Box]) -> list[Face]:
-        image = picture.bgr(SCAN_SIDE)
+        # The last network looks at 48 pixels, so small faces are worth a larger picture.
+        image = picture.bgr(side_for(picture, known, 48, (SCAN_SIDE, 2 * SCAN_SIDE)))
         return self._confirm(image, _to_corners(known, image), np.zeros((0, 4), np.float32))
 
     def _propose(self, image: Pixels) -> Floats:

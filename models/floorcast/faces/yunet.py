@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from floorcast.errors import FloorcastError
-from floorcast.faces.model import SCAN_SIDE, Face
+from floorcast.faces.model import SCAN_SIDE, Face, side_for
 from floorcast.picture import Picture
 from floorcast.runtime.downloads import HubFile
 from floorcast.units import Box
@@ -22,7 +22,7 @@ YUNET = HubFile(
 _USEFUL_HEIGHT = 44
 # YuNet puts the mouth this many face heights above where MTCNN does.
 _MOUTH_DROP = 0.03
-_SIDES = (SCAN_SIDE // 4, SCAN_SIDE // 2)
+_SIDES = (SCAN_SIDE // 4, SCAN_SIDE // 2, SCAN_SIDE)
 
 
 class YuNet:
@@ -44,9 +44,7 @@ class YuNet:
         return self._detect(picture, SCAN_SIDE)
 
     def refind(self, picture: Picture, known: Sequence[Box]) -> list[Face]:
-        height = min(box[3] for box in known) * picture.height / max(picture.width, picture.height)
-        side = next((side for side in _SIDES if side * height >= _USEFUL_HEIGHT), SCAN_SIDE)
-        return self._detect(picture, side)
+        return self._detect(picture, side_for(picture, known, _USEFUL_HEIGHT, _SIDES))
 
     def _detect(self, picture: Picture, side: int) -> list[Face]:
         image = picture.bgr(side)

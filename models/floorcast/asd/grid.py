@@ -2,13 +2,12 @@
 
 import math
 from collections import deque
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from floorcast.faces.tracker import Tracker
 from floorcast.picture import Picture
-from floorcast.units import FRAME_RATE, FRAME_SAMPLES, SAMPLE_RATE, Samples
+from floorcast.units import FRAME_RATE, FRAME_SAMPLES, SAMPLE_RATE, TIME_TOLERANCE, Samples
 
 _STALE_FRAMES = FRAME_RATE
 _MOST_PIXELS = 40_000_000
@@ -16,18 +15,21 @@ _MOST_PICTURES = 10 * FRAME_RATE
 _MOST_SAMPLES = 64 * SAMPLE_RATE
 # Audio stamped this close to the end of the last piece continues it: the rest is clock jitter.
 _JITTER_SAMPLES = SAMPLE_RATE // 100
-# In frames. Unix times carry rounding errors of a few 1e-7 s.
-_TOLERANCE = 1e-3
 
 
-class Scene:
-    """Made by `VideoStage.new_scene`. Push and process on one thread."""
+class GridFrame(NamedTuple):
+    number: int
+    """The frame starts at number / 25 seconds."""
+    picture: Picture
+    sound: Samples
+    resumed: bool
+    """It is the first after a second or more without pictures."""
 
-    def __init__(self, tracker: Tracker, state: Any) -> None:
-        self.tracker = tracker
-        self.state = state
-        self.effort = 1
-        """Faces are detected this many times less often than usual."""
+
+class Grid:
+    """Repeats a slow camera's pictures and skips a fast one's. Missing audio is silence."""
+
+    def __init__(self) -> None:
         self.dropped = 0
         """Pictures and pieces of audio that were thrown away because they waited too long."""
         self._audio: deque[tuple[int, Samples]] = deque()
@@ -44,6 +46,8 @@ class Scene:
         start = round(time * SAMPLE_RATE)
         if self._audio_end is not None and abs(start - self._audio_end) <= _JITTER_SAMPLES:
             start = self._audio_end
+        while self._audio and self._audio[-1][0] >= start:
+            self._samples -= len(self._audio.pop()[1])
         self._audio_end = start + len(samples)
         self._audio.append((start, samples))
         self._samples += len(samples)
@@ -52,7 +56,7 @@ class Scene:
             self.dropped += 1
 
     def push_picture(self, picture: Picture, time: float) -> None:
-        frame = math.ceil(time * FRAME_RATE - 0.5 - _TOLERANCE)
+        frame = math.ceil((time - TIME_TOLERANCE) * FRAME_RATE - 0.5)
         while self._pictures and self._pictures[-1][0] >= frame:
             self._pictures.pop()
         self._pictures.append((frame, picture))
@@ -61,28 +65,23 @@ class Scene:
             self._pictures.popleft()
             self.dropped += 1
 
-    def take(self, until: float) -> tuple[int, Picture, Samples, bool] | None:
-        """The next frame that ends by `until` and has a picture, if there is one.
-
-        Gives its number on the grid, its picture, its sound, and whether it follows a break.
-        """
-        end = math.floor(until * FRAME_RATE + _TOLERANCE)
-        resumed = self._shown is None or self._next - self._shown[0] >= _STALE_FRAMES
-        if resumed and self._pictures and self._pictures[0][0] == self._next:
-            resumed = self._shown is None
-        elif resumed:
+    def take(self, until: float) -> GridFrame | None:
+        """The next frame that ends by `until` and has a picture, if there is one."""
+        end = math.floor((until + TIME_TOLERANCE) * FRAME_RATE)
+        upcoming = self._pictures[0][0] if self._pictures else math.inf
+        if self._shown and self._shown[0] + _STALE_FRAMES <= self._next < min(upcoming, end):
             self._shown = None
-            self._next = max(self._next, min(self._pictures[0][0], end) if self._pictures else end)
+        if resumed := self._shown is None:
+            self._next = max(self._next, min(upcoming, end))
             self._discard_audio(int(self._next) * FRAME_SAMPLES)
         frame = int(self._next)
         if frame >= end:
             return None
         while self._pictures and self._pictures[0][0] <= frame:
             self._shown = frame, self._pictures.popleft()[1]
-        if self._shown is None:
-            return None
+        assert self._shown
         self._next = frame + 1
-        return frame, self._shown[1], self._sound(frame * FRAME_SAMPLES), resumed
+        return GridFrame(frame, self._shown[1], self._sound(frame * FRAME_SAMPLES), resumed)
 
     def _sound(self, start: int) -> Samples:
         sound = np.zeros(FRAME_SAMPLES, np.float32)
