@@ -1,7 +1,6 @@
 """The programme track, on a real server."""
 
 import asyncio
-from itertools import count
 
 import numpy as np
 import pytest
@@ -12,7 +11,7 @@ from livekit.plugins.floorcast.tracks import PROGRAM_TRACK
 
 from floorcast.errors import FloorcastError
 from floorcast.models import ModelOptions
-from floorcast.picture import Picture
+from tests.support.colours import film
 from tests.support.dev_voices import Voice
 from tests.support.rooms import until
 
@@ -28,12 +27,10 @@ def programme_of(room):
 
 
 async def test_the_programme_shows_the_speaker_from_the_top_layer(shared, call):
-    speakers, tasks = {}, []
-    for name, colour in COLOURS.items():
-        speakers[name] = await call.speaker(name, camera=(960, 540), simulcast=True)
-        picture = Picture.from_bgr(np.full((540, 960, 3), colour, np.uint8))
-        pictures = ((n / 5, still) for still in [picture] for n in count())
-        tasks.append(asyncio.create_task(speakers[name].play(np.zeros(0), pictures)))
+    speakers = {}
+    for name, (width, height) in {"red": (1280, 720), "blue": (320, 180)}.items():
+        speakers[name] = await call.speaker(name, (width, height), simulcast=name == "red")
+        film(call, speakers[name], COLOURS[name], width, height)
     viewer = await call.connect("viewer")
     room = await call.connect("floorcast", agent=True)
     async with RoomMonitor(room, models=MODELS, program=True) as monitor:
@@ -42,22 +39,22 @@ async def test_the_programme_shows_the_speaker_from_the_top_layer(shared, call):
         publication.set_subscribed(True)
         stream = rtc.VideoStream(await until(lambda: publication.track))
 
-        def height(name):
-            return monitor.engine.pictures[name].height if name in monitor.engine.pictures else 0
-
-        for name, other in (("red", "blue"), ("blue", "red")):
+        async def gets_the_programme(name):
             await speakers[name].wait_for_subscriber()
             await speakers[name].play(Voice(shared, "ls1688").say(2))
             async with asyncio.timeout(60):
                 async for event in stream:
                     image = picture_from_frame(event.frame).bgr(64).astype(int)
                     if np.abs(image - COLOURS[name]).max() < 30:
-                        break
-            await until(lambda a=name, b=other: height(a) == 540 and 0 < height(b) < 540, 60)
+                        return
+
+        pictures = monitor.engine.pictures
+        await gets_the_programme("red")
+        await until(lambda: "red" in pictures and pictures["red"].height == 720, 90)
+        await gets_the_programme("blue")
+        await until(lambda: "red" in pictures and pictures["red"].height < 720)
         await stream.aclose()
     await until(lambda: programme_of(viewer) is None)
-    for task in tasks:
-        task.cancel()
 
 
 async def test_the_programme_needs_video(call):

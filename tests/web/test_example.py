@@ -5,7 +5,6 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import numpy as np
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
@@ -14,8 +13,7 @@ from playwright.async_api import expect
 from yarl import URL
 
 from floorcast.floor import events
-from floorcast.picture import Picture
-from floorcast.units import SAMPLE_RATE
+from tests.support.colours import film
 from tests.support.dev_voices import Voice
 from tests.support.programs import program
 
@@ -66,13 +64,6 @@ def test_the_types_are_current_and_the_code_checks(example):
 
 
 async def test_a_late_recorder_catches_up_and_follows_the_cuts(shared, call, record, stack):
-    async def take_turn(speaker, colour, voice):
-        picture = Picture.from_bgr(np.full((180, 320, 3), colour, np.uint8))
-        speech = Voice(shared, voice).say(4)
-        await speaker.play(
-            speech, ((n / 10, picture) for n in range(len(speech) * 10 // SAMPLE_RATE))
-        )
-
     async def shows(channel):
         await tab.wait_for_function(
             f"""[20, 1260].every((x) => document.querySelector("canvas").getContext("2d")
@@ -82,18 +73,15 @@ async def test_a_late_recorder_catches_up_and_follows_the_cuts(shared, call, rec
     red, blue = [await call.speaker(name, camera=(320, 180)) for name in ("red", "blue")]
     monitor = RoomMonitor(await call.connect("floorcast", agent=True), video=False)
     await stack.enter_async_context(monitor)
-    for speaker in (red, blue):
-        await speaker.room.local_participant.track_publications[
-            speaker.microphone.sid
-        ].wait_for_subscription()
-    await take_turn(red, (0, 0, 255), "ls1688")
+    film(call, red, (0, 0, 255), 320, 180)
+    film(call, blue, (255, 0, 0), 320, 180)
+    speech = Voice(shared, "ls1688").say(4)
+    while (focus := monitor.engine.floor.director.focus) is None or focus.shot != "close":
+        await red.play(speech)
 
     tab = await record()
-    still = Picture.from_bgr(np.full((180, 320, 3), (0, 0, 255), np.uint8))
-    filming = asyncio.create_task(red.play(np.zeros(0), ((n / 10, still) for n in range(1200))))
-    stack.callback(filming.cancel)
     await shows(0)
-    talking = asyncio.create_task(take_turn(blue, (255, 0, 0), "ls1688"))
+    talking = asyncio.create_task(blue.play(speech))
     await expect(tab.locator("p")).to_have_text("blue")
     await shows(2)
     await talking

@@ -103,7 +103,7 @@ async def test_a_page_shared_by_token_cannot_pin(serve, client, engine):
 
 async def test_a_taken_port_is_named(serve, engine):
     options = server.PageOptions(port=URL((await serve()).url).port)
-    with pytest.raises(FloorcastError, match=f"port {options.port}: Address already in use"):
+    with pytest.raises(FloorcastError, match=f"port {options.port}: .*ddress already in use"):
         await server.Page(engine, options).__aenter__()
 
 

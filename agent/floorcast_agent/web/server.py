@@ -1,7 +1,6 @@
 """Serves the page for one engine."""
 
 import asyncio
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -66,7 +65,7 @@ class Page:
                 await web.TCPSite(self._runner, host, choice).start()
                 break
             except OSError as error:
-                cause = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+                cause = error.strerror
         else:
             await self._runner.cleanup()
             raise FloorcastError(f"cannot serve the page on {host}, port {choice}: {cause}")

@@ -84,4 +84,5 @@ def _coverage(points: Outline, size: NDArray[np.int64]) -> Floats:
     width, height = int(size[0]), int(size[1])
     fine = np.zeros((height * _FINE, width * _FINE), np.uint8)
     cv2.fillPoly(fine, [np.round(points * _FINE).astype(np.int32)], 255)
-    return cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    coarse = cv2.resize(fine, (width, height), interpolation=cv2.INTER_AREA)
+    return np.asarray(coarse / 255, np.float32)
