@@ -46,7 +46,8 @@ async def test_an_unreadable_enrolment_gives_one_line(livekit_server):
 
 async def test_events_go_to_stdout_and_nothing_leaves_the_machine(call, ana_voice, tmp_path):
     trace = tmp_path / "trace"
-    watch = ("-f", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg,sendmmsg", "-o", trace)
+    calls = "trace=connect,sendto,sendmsg,sendmmsg,write,writev"
+    watch = ("-f", "-yy", "-s0", "--seccomp-bpf", "-e", calls, "-o", trace)
     viewer = await call.viewer()
     ana = await call.speaker("ana")
     arguments = ("join", call.name, "--faces", "mtcnn")
@@ -58,7 +59,10 @@ async def test_events_go_to_stdout_and_nothing_leaves_the_machine(call, ana_voic
         assert await agent.exit_code() == 0
     assert agent.events[: len(viewer.events)] == viewer.events
     assert call.server.api_secret not in "".join(agent.errors)
-    addresses = set(re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)"', trace.read_text()))
+    # WebRTC finds its default interface by connecting a UDP socket, which sends nothing.
+    sent = re.sub(r"connect\(\d+<UDP.*", "", trace.read_text())
+    named = re.findall(r'inet_(?:addr|pton)\([^"]*"([^"]+)"', sent)
+    addresses = {*named, *re.findall(r"->(\S+):\d+\]>", sent)}
     assert addresses == {"127.0.0.1"}
 
 

@@ -142,7 +142,7 @@ class Command:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
-            start_new_session=True,
+            process_group=0,
         )
         self._readers = [
             threading.Thread(target=_read_lines, args=pair, daemon=True)

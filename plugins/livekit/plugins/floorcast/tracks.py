@@ -19,8 +19,10 @@ from .frames import picture_from_frame
 PROGRAM_TRACK = "floorcast-program"
 """A video track of this name is a directed picture, not a camera."""
 
-# The SDK hands every frame to every stream of the process, so fewer frames cost far less.
-AUDIO_FRAME_MS = 40
+# Short frames arrive sooner. But the SDK hands each frame to every stream of the process, at a
+# cost that is quadratic in streams, so only the first few get them.
+_SHORT_FRAME_MS, _LONG_FRAME_MS = 20, 40
+_SHORT_FRAME_STREAMS = 6
 _LEAVE_WAIT = 0.15
 
 _AUDIO, _VIDEO = rtc.TrackKind.KIND_AUDIO, rtc.TrackKind.KIND_VIDEO
@@ -36,6 +38,7 @@ _TRACK_EVENTS: tuple[EventTypes, ...] = (
 )
 
 logger = logging.getLogger("floorcast")
+_audio_streams: set[rtc.AudioStream] = set()
 
 
 class TrackListener(Protocol):
@@ -237,13 +240,17 @@ class TrackReader:
 
     async def _read_audio(self, member: _Member, track: rtc.Track) -> None:
         identity = member.remote.identity
-        stream = rtc.AudioStream(track, sample_rate=SAMPLE_RATE, frame_size_ms=AUDIO_FRAME_MS)
+        few = max(len(_audio_streams), len(self._members) - 1) < _SHORT_FRAME_STREAMS
+        frame_ms = _SHORT_FRAME_MS if few else _LONG_FRAME_MS
+        stream = rtc.AudioStream(track, sample_rate=SAMPLE_RATE, frame_size_ms=frame_ms)
+        _audio_streams.add(stream)
         try:
             async for event in stream:
                 if not member.muted:
                     samples = np.frombuffer(event.frame.data, np.int16).astype(np.float32) / 32768
                     self._listener.push_audio(identity, samples)
         finally:
+            _audio_streams.discard(stream)
             await stream.aclose()
 
     async def _read_video(self, member: _Member, track: rtc.Track) -> None:
