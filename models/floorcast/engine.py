@@ -83,6 +83,7 @@ class Engine:
     def push_audio(self, participant: str, samples: Samples, time: float) -> None:
         """`time` is that of the first sample."""
         inputs = self._of(participant)
+        self._first_undecided(time)
         if (gap := time - inputs.audio_end) > HOP_SECONDS:
             self._score_voices()
             inputs.next_hop += gap
@@ -93,6 +94,7 @@ class Engine:
 
     def push_picture(self, participant: str, picture: Picture, time: float) -> None:
         self._of(participant).scene.push_picture(picture, time)
+        self._first_undecided(time)
 
     def advance(self, now: float) -> Tick:
         self._score_voices()
@@ -103,7 +105,7 @@ class Engine:
                 self._tick.frames[participant] = frames
         # Deciding on a fixed grid makes events independent of how the input was chunked.
         last_frame = int((now + TIME_TOLERANCE) * FRAME_RATE)
-        for frame in range(self._first_undecided(last_frame), last_frame + 1):
+        for frame in range(self._first_undecided(now), last_frame + 1):
             self.floor.advance(frame / FRAME_RATE)
             self._next_frame = frame + 1
         return self._take(now)
@@ -115,12 +117,11 @@ class Engine:
         self._inputs.clear()
         return self._take(self.floor.now)
 
-    def _first_undecided(self, last_frame: int) -> int:
-        if self._next_frame is not None:
-            return self._next_frame
+    def _first_undecided(self, time: float) -> int:
         # The caller's clock may start anywhere, Unix time included.
-        starts = [int(runs[0][0] * FRAME_RATE) + 1 for runs in self._tick.voices.values()]
-        return min([*starts, last_frame])
+        if self._next_frame is None:
+            self._next_frame = int((time + TIME_TOLERANCE) * FRAME_RATE) + 1
+        return self._next_frame
 
     def _score_voices(self) -> None:
         chunks = {

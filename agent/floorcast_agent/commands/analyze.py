@@ -3,6 +3,7 @@
 import logging
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,11 +13,10 @@ from floorcast.errors import FloorcastError
 from floorcast_agent.options import with_shared_flags
 
 if TYPE_CHECKING:
-    from floorcast.voice.stage import Profile, VoiceStage
-
     from floorcast.floor.floor import FloorOptions
     from floorcast.media.file import MediaFile
     from floorcast.models import ModelOptions
+    from floorcast.voice.stage import Profile, VoiceStage
 
 logger = logging.getLogger("floorcast")
 
@@ -47,7 +47,7 @@ def analyze(
     from rich.progress import Progress
 
     from floorcast.engine import Engine
-    from floorcast.models import load_models
+    from floorcast.models import load_models, load_voice
     from floorcast.replay import replay
     from floorcast_agent.outputs.files import check_distinct, open_outputs
 
@@ -59,9 +59,11 @@ def analyze(
 
     with ExitStack() as stack:
         outputs = open_outputs(stack, call, events, scores, rttm, render, boxes, plot)
-        models = load_models(model_options)
-        engine = Engine(models, floor_options)
-        profiles = {path: _profile(models.voice, path) for path in set(enrolments.values())}
+        if not any(file.has_video for file in call.values()):
+            model_options = replace(model_options, faces="none")
+        voice = load_voice(model_options)
+        profiles = {path: _profile(voice, path) for path in set(enrolments.values())}
+        engine = Engine(load_models(model_options), floor_options)
         for participant, path in enrolments.items():
             engine.join(participant)
             engine.enroll(participant, profiles[path])

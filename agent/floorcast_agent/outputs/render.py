@@ -10,7 +10,8 @@ import numpy as np
 
 from floorcast.engine import Tick
 from floorcast.errors import FloorcastError
-from floorcast.floor.events import Focus, FocusChanged
+from floorcast.floor.events import Focus, FocusChanged, Subject
+from floorcast.floor.framing import WHOLE
 from floorcast.media.compose import compose
 from floorcast.media.file import MediaFile
 from floorcast.picture import Picture
@@ -58,7 +59,9 @@ class Render:
         self._players = {participant: _Player(file) for participant, file in call.items()}
         self._boxes = boxes
         self._cuts: deque[FocusChanged] = deque()
-        self._focus: Focus | None = None
+        cameras = [participant for participant, file in call.items() if file.has_video]
+        subjects = tuple(Subject(participant=name, face=None, crop=WHOLE) for name in cameras)
+        self._focus = self._everyone = Focus(shot="wide", subjects=subjects)
         self._frame = 0
         self._container = av.open(str(path), "w")
         self._video = self._container.add_stream(
@@ -96,7 +99,7 @@ class Render:
             for participant, player in self._players.items()
             if (picture := player.picture(self._frame))
         }
-        image = compose(None if self._boxes else self._focus, pictures, _SIZE)
+        image = compose(self._everyone if self._boxes else self._focus, pictures, _SIZE)
         i420 = cv2.cvtColor(image, cv2.COLOR_BGR2YUV_I420)
         frame = av.VideoFrame.from_ndarray(np.asarray(i420, np.uint8), format="yuv420p")
         frame.pts = self._frame

@@ -28,8 +28,11 @@ _WINDOW_SUMS = np.array(
 # A microphone stays in the comparison for this long after its speech, to bridge the lag.
 _VOICED_HOPS = 30
 _CLAIM_ROWS = 25
-_SAME_VOICE = 0.62
-_STILL_SAME_VOICE = 0.48
+_SAME_VOICE = 0.58
+_STILL_SAME_VOICE = 0.46
+# An overheard voice is mostly much quieter, so close claims need more likeness.
+_CLOSE_CLAIM_DOUBT = 0.2
+_CLEAR_MARGIN_DB = 10.0
 _SUPPORT_DB = 12.0
 _INCUMBENT_DB = 2.0
 # The cost is quadratic, so in a larger crowd the quietest go uncompared.
@@ -94,7 +97,9 @@ def _overhearing(voiced: list[Microphone]) -> list[Microphone]:
     loudness = 10 * np.log10(np.square(spectra[:, -_CLAIM_ROWS:]).mean(axis=(1, 2)))
     claims = loudness + [microphone.bonus_db for microphone in voiced]
     order = np.argsort(-claims, kind="stable")[:_MAX_COMPARED]
-    like_a_better_claim = np.tril(_likeness(spectra[order]), -1).max(axis=1)
+    margins = claims[order] - claims[order, None]
+    doubt = _CLOSE_CLAIM_DOUBT * (1 - margins / _CLEAR_MARGIN_DB).clip(0, 1)
+    like_a_better_claim = np.tril(_likeness(spectra[order]) - doubt, -1).max(axis=1)
     return [
         voiced[index]
         for index, likeness in zip(order, like_a_better_claim, strict=True)
@@ -105,6 +110,8 @@ def _overhearing(voiced: list[Microphone]) -> list[Microphone]:
 def _likeness(spectra: Floats) -> Floats:
     """For each pair, the correlation of their spectra at the best lag, each band less its mean."""
     count = len(spectra)
+    # Any two people who start together rise in all bands at once, so that counts for little.
+    spectra = spectra - 0.8 * spectra.mean(axis=2, keepdims=True)
     spectra = spectra - spectra[:, -_WINDOW:].mean(axis=1, keepdims=True)
     variation = _WINDOW_SUMS @ np.square(spectra) - np.square(_WINDOW_SUMS @ spectra) / _WINDOW
     norms = np.sqrt(variation.sum(axis=2).clip(1e-12)).T

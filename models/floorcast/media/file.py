@@ -51,7 +51,7 @@ class MediaFile:
                 if not stream.disposition & Disposition.attached_pic
             ]
             for camera in cameras[:1]:
-                check_picture_size(camera.width, camera.height)
+                check_picture_size(camera.cctx.width, camera.cctx.height)
             self._audio_index = audio.index if audio else None
             self._video_index = cameras[0].index if cameras else None
             self._origin = (container.start_time or 0) / av.time_base

@@ -26,6 +26,7 @@ _OVERLOADED = 0.75
 _RELAXED = 0.4
 _SHEDDING_INTERVAL = 1.0
 _MAX_EFFORT = 4
+_FEW_CAMERAS = 3
 
 
 class VideoFeed:
@@ -54,7 +55,7 @@ class VideoFeed:
 
     def push_picture(self, picture: Picture, time: float) -> bool:
         """False if a picture had to be dropped."""
-        if self._thread.shedding > _MAX_EFFORT and not self.speaking:
+        if self._thread.drops_silent_scenes and not self.speaking:
             return False
         had_room = len(self._pictures) < _MAX_PICTURES
         self._pictures.append((picture, time))
@@ -96,6 +97,11 @@ class VideoThread:
         self._lock = threading.Lock()
         self._feeds: list[VideoFeed] = []
         self._running = False
+
+    @property
+    def drops_silent_scenes(self) -> bool:
+        # A dropped scene must find its faces anew at each turn, which a few cameras do not repay.
+        return self.shedding > _MAX_EFFORT and len(self._feeds) > _FEW_CAMERAS
 
     def open(
         self,
