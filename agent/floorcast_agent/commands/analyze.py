@@ -103,7 +103,8 @@ def _open_call(paths: list[Path]) -> "dict[str, MediaFile]":
 
 
 def _enrolments(flags: list[str], participants: list[str]) -> dict[str, Path]:
-    everyone, named = {}, {}
+    everyone: dict[str, Path] = {}
+    named: dict[str, Path] = {}
     for flag in flags:
         name, equals, path = flag.partition("=")
         if not equals or Path(flag).exists():
