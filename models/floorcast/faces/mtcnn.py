@@ -1,7 +1,7 @@
 """MTCNN (Zhang et al., 2016): the face detector that needs no download.
 
 Its weights come in the `mtcnn` wheel. The three graphs in `weights/` hold only byte offsets into
-that wheel's files, so nothing is unpickled and the package, which wants TensorFlow, is not imported.
+that wheel's files, so nothing is unpickled and its code, which wants TensorFlow, is not imported.
 """
 
 import hashlib
@@ -58,13 +58,15 @@ class Mtcnn:
 
     def scan(self, picture: Picture, known: Sequence[Box] = ()) -> list[Face]:
         image = picture.bgr(SCAN_SIDE)
-        old = _to_corners(known, image)
-        return self._confirm(image, old, self._refine(image, _outside(self._propose(image), old)))
+        old = self.refind(picture, known) if known else []
+        taken = _to_corners([face.box for face in old], image)
+        new = _outside(self._refine(image, _outside(self._propose(image), taken)), taken)
+        return old + self._confirm(image, new, _ACCEPT)
 
     def refind(self, picture: Picture, known: Sequence[Box]) -> list[Face]:
         # The last network looks at 48 pixels, so small faces are worth a larger picture.
         image = picture.bgr(side_for(picture, known, 48, (SCAN_SIDE, 2 * SCAN_SIDE)))
-        return self._confirm(image, _to_corners(known, image), np.zeros((0, 4), np.float32))
+        return self._confirm(image, _to_corners(known, image), _KEEP)
 
     def _propose(self, image: Pixels) -> Floats:
         height, width = image.shape[:2]
@@ -91,14 +93,13 @@ class Mtcnn:
         boxes, scores = boxes[scores > _REFINE], scores[scores > _REFINE]
         return boxes[_suppress(boxes, scores, 0.4)[: 2 * MAX_FACES]]
 
-    def _confirm(self, image: Pixels, old: Floats, new: Floats) -> list[Face]:
-        if not len(old) + len(new):
+    def _confirm(self, image: Pixels, boxes: Floats, least_score: float) -> list[Face]:
+        if not len(boxes):
             return []
-        boxes, scores, points = _examine(self._onet, image, np.concatenate([old, new]), 48)
-        scores = scores * (scores > np.repeat([_KEEP, _ACCEPT], [len(old), len(new)]))
+        boxes, scores, points = _examine(self._onet, image, boxes, 48)
         size = np.array(image.shape[1::-1])
         faces = []
-        for i in _suppress(boxes, scores, 0.3):
+        for i in _suppress(boxes, scores * (scores > least_score), 0.3):
             x, y, right, bottom = (boxes[i] / np.tile(size, 2)).tolist()
             mouth_x, mouth_y = (points[i, :, 3:].mean(axis=1) / size).tolist()
             faces.append(Face((x, y, right - x, bottom - y), (mouth_x, mouth_y)))

@@ -10,14 +10,16 @@ from floorcast.faces.boxes import cut_square, pair_up
 from floorcast.faces.model import Face, FaceDetector
 from floorcast.limits import MAX_FACES
 from floorcast.picture import Picture
-from floorcast.units import Pixels
+from floorcast.units import Box, Pixels
 
 # Intervals are in frames of the 25 Hz grid.
 _REFIND_EVERY = 8
 _SCAN_EVERY = 32
 _SCAN_EMPTY_EVERY = 12
 _LONGEST_GAP = 30
-_LEAST_OVERLAP = 0.15
+# Detectors miss profiles and covered mouths, so a face that still looks the same is kept longer.
+_LONGEST_UNDETECTED = 100
+_LEAST_OVERLAP = 0.3
 _SMOOTHING = 0.5
 # A face is _PATCH pixels high in its patch, which is searched _REACH pixels each way.
 _PATCH, _REACH = 20, 5
@@ -31,6 +33,12 @@ class _Track:
     detected: int
     """The frame of the latest detection."""
     visible: bool = True
+    confirmed: bool = False
+    """It has been detected more than once."""
+
+    def expired(self, frame: int) -> bool:
+        patience = _LONGEST_UNDETECTED if self.visible and self.confirmed else _LONGEST_GAP
+        return frame - self.detected > patience
 
 
 class Tracker:
@@ -80,26 +88,30 @@ class Tracker:
     def _absorb(self, found: list[Face], picture: Picture) -> None:
         self._refound = self._frame
         tracks = list(self._tracks.values())
-        pairs = pair_up([f.box for f in found], [t.face.box for t in tracks], _LEAST_OVERLAP)
+        pairs = pair_up(
+            [_reach(f) for f in found], [_reach(t.face) for t in tracks], _LEAST_OVERLAP
+        )
         for i, face in enumerate(found):
             if i in pairs:
                 track = tracks[pairs[i]]
                 track.face = _blend(track.face, face) if track.visible else face
                 track.patch = _surroundings(track.face, picture)[_REACH:-_REACH, _REACH:-_REACH]
-                track.detected, track.visible = self._frame, True
+                track.detected, track.visible, track.confirmed = self._frame, True, True
             elif len(self._tracks) < MAX_FACES:
                 patch = _surroundings(face, picture)[_REACH:-_REACH, _REACH:-_REACH]
                 self._tracks[next(self._ids)] = _Track(face, patch, self._frame)
-        self._tracks = {
-            face: track
-            for face, track in self._tracks.items()
-            if self._frame - track.detected <= _LONGEST_GAP
-        }
+        self._tracks = {n: t for n, t in self._tracks.items() if not t.expired(self._frame)}
 
 
 def _turned(before: Picture, after: Picture) -> bool:
     """Whether the shape changed by more than a simulcast layer's rounding."""
     return not 0.9 < before.width * after.height / (before.height * after.width) < 1.1
+
+
+def _reach(face: Face) -> Box:
+    """Twice the box, so that a face keeps its id over a jump of nearly its own width."""
+    x, y, width, height = face.box
+    return x - width / 2, y - height / 2, 2 * width, 2 * height
 
 
 def _surroundings(face: Face, picture: Picture) -> Pixels:
