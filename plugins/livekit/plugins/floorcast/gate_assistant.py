@@ -21,8 +21,8 @@ from .audio_frames import pcm_of
 
 # The way to the loudspeaker, round the room and back.
 _ECHO_SECONDS = 0.6
-# The first gives a profile soon; the second a good one.
-_LESSON_SECONDS = (1.5, 5.0)
+# The first gives a profile soon, the last a good one.
+_LESSON_SECONDS = (1.5, 2.5, 5.0)
 
 
 class Assistant:

@@ -13,19 +13,20 @@ from floorcast.floor.gate import Gate, GateOptions
 from floorcast.floor.hysteresis import Hysteresis, Onset, SpeechOptions
 from floorcast.models import ModelOptions
 from floorcast.scores import VoiceScores
-from floorcast.units import Samples
+from floorcast.units import HOP_SAMPLES, Samples
 from floorcast.voice.auto_enrol import AutoEnrolment, LearnedFrom, Lesson, learn_voice
 from floorcast.voice.stage import Profile, VoiceStage
 
 from .audio_frames import frame_of, pcm_of
 from .frame_scorer import FrameScorer, ScoredFrame
+from .gap_watch import GapWatch
 from .gate_assistant import Assistant
 from .gate_camera import Camera
 from .metrics import GATE_DECISIONS
 
 _NOTE_KEY = "floorcast.gate"
 # Held audio is decided when no frame has come for this long.
-_FRAME_GAP = 0.35
+_FRAME_GAP = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,7 @@ class GateNote:
     """When the gate got the frame, on the monotonic clock."""
     latency: float
     """The model's part of the time since then."""
+    by_given_voice: bool
     more_held: Callable[[], bool]
 
     @staticmethod
@@ -96,8 +98,7 @@ class Lane:
         self._last_verdict = True
         self._turns = {name: Hysteresis(SpeechOptions()) for name in ("passed", "rejected")}
         self._time = 0.0
-        self._last_frame = 0.0
-        self._watchdog: asyncio.TimerHandle | None = None
+        self._gaps = GapWatch(_FRAME_GAP, lambda: self._scorer.busy, self.release)
 
     async def push(self, frame: rtc.AudioFrame) -> None:
         setup = self._setup
@@ -119,9 +120,9 @@ class Lane:
     def close(self) -> None:
         self._scorer.close()
         self.camera.close()
-        for pending in (self._learning, self._watchdog):
-            if pending:
-                pending.cancel()
+        self._gaps.close()
+        if self._learning:
+            self._learning.cancel()
 
     def _on_scored(self, scored: ScoredFrame) -> None:
         scores, profile, assistant = scored.scores, scored.profile, self._setup.assistant
@@ -141,12 +142,10 @@ class Lane:
         if self._setup.auto_enroll and not (given or audible or scored.guessed):
             self._study(scored, face)
         self._held.append(scored)
-        self._last_frame = time.monotonic()
+        self._gaps.frame_came()
         self._emit(self._gate.update(scores, known_voice=known, face=face))
         if scored.guessed:
             self.release()
-        elif self._held and self._watchdog is None:
-            self._watch()
 
     def _study(self, scored: ScoredFrame, face: float | None) -> None:
         current = self._auto.profile is None or scored.profile is self._auto.profile
@@ -163,16 +162,6 @@ class Lane:
         if profile:
             self._setup.on_enrolled(self.participant, lesson.source)
 
-    def _watch(self) -> None:
-        self._watchdog = None
-        if not self._held:
-            return
-        left = self._last_frame + _FRAME_GAP - time.monotonic()
-        if left > 0 or self._scorer.busy:
-            self._watchdog = asyncio.get_running_loop().call_later(max(left, 0.05), self._watch)
-        else:
-            self.release()
-
     def _emit(self, verdicts: list[bool]) -> None:
         self._verdicts += verdicts
         while self._held and (hops := len(self._held[0].scores)) <= len(self._verdicts):
@@ -180,20 +169,22 @@ class Lane:
             self._on_frame(self._apply(self._held.popleft(), mine))
 
     def _apply(self, scored: ScoredFrame, verdicts: list[bool]) -> rtc.AudioFrame:
-        pcm, speech = pcm_of(scored.frame), scored.scores.speech
+        pcm, samples, speech = pcm_of(scored.frame), scored.samples, scored.scores.speech
         # A frame that completed no hop shares the verdict of the one before.
         verdicts = verdicts or [self._last_verdict]
         self._last_verdict = verdicts[-1]
         if not all(verdicts):
             mask = np.array(verdicts)
             pcm = pcm * mask[np.arange(len(pcm)) * len(mask) // len(pcm), None]
+            samples = (samples.reshape(-1, HOP_SAMPLES) * mask[:, None]).ravel()
             speech = speech * mask
         self._count(scored, sum(verdicts) / len(verdicts))
         frame = frame_of(pcm, scored.frame.sample_rate)
         scores = VoiceScores(speech, speech, scored.scores.level)
         frame.userdata.update(scored.frame.userdata)
+        given = self._setup.given(self.participant) is not None
         frame.userdata[_NOTE_KEY] = GateNote(
-            scored.samples, scores, scored.arrived, scored.latency, self._holding
+            samples, scores, scored.arrived, scored.latency, given, self._holding
         )
         return frame
 

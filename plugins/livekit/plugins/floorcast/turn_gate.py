@@ -88,13 +88,9 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
 
     async def start(self) -> None:
         """Call it after `session.start()`."""
-        if self._stage or self._closing:
+        if self._stage:
             raise FloorcastError("a TurnGate can be started only once")
-        source = self._session.input.audio
-        if source is None:
-            raise FloorcastError("the session has no audio input: call session.start() first")
-        if isinstance(source, GatedInput):
-            raise FloorcastError("the session already has a TurnGate")
+        self._source()
         if self._models is None and isinstance(vad := self._session.vad, VAD):
             stage = vad.stage
         else:
@@ -104,6 +100,7 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
         try:
             for participant, voice in list(self._voices.items()):
                 await self.enroll(voice, participant)
+            source = self._source()
         except BaseException:
             assistant.close()
             raise
@@ -124,6 +121,7 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
         self._session.on("close", self._stop)
         ready = asyncio.Event()
         self._running = asyncio.create_task(self._run(setup, source, gated, ready))
+        self._running.add_done_callback(lambda _: ready.set())
         await ready.wait()
 
     async def aclose(self) -> None:
@@ -144,12 +142,21 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
             self._profiles[participant] = await asyncio.to_thread(load_profile, self._stage, voice)
             self._on_enrolled(participant, "given")
 
+    def _source(self) -> AudioInput:
+        if self._closing:
+            raise FloorcastError("the TurnGate is closed")
+        source = self._session.input.audio
+        if source is None:
+            raise FloorcastError("the session has no audio input: call session.start() first")
+        if isinstance(source, GatedInput):
+            raise FloorcastError("the session already has a TurnGate")
+        return source
+
     @log_exceptions(logger=logger)
     async def _run(
         self, setup: LaneSetup, source: AudioInput, gated: GatedInput, ready: asyncio.Event
     ) -> None:
         async with contextlib.AsyncExitStack() as stack:
-            stack.callback(ready.set)
             stack.push_async_callback(self._restore, gated)
             stack.callback(setup.assistant.close)
             people = await self._open(setup, source, gated, stack)

@@ -16,6 +16,7 @@ from floorcast.voice.stage import Profile, VoiceStage
 
 from .enrolment import Enrolment, load_profile
 from .frame_scorer import FrameScorer, ScoredFrame
+from .gap_watch import GapWatch
 from .gate_lane import GateNote
 from .vad_segments import UPDATE_INTERVAL, Segmenter, VADEndReason, VADOptions
 
@@ -114,13 +115,12 @@ class VADStream(vad.VADStream):
         self._owner = owner
         self._segmenter = Segmenter(owner.options)
         self._gate_note: GateNote | None = None
-        self._last_frame = 0.0
-        self._watchdog: asyncio.TimerHandle | None = None
+        self._gaps = GapWatch(_FRAME_GAP, self._more_coming, self._on_gap)
+        self._scorer = FrameScorer(owner.stage, self._on_scored, self._on_error)
         super().__init__(owner)
 
     @log_exceptions(logger=logger)
     async def _main_task(self) -> None:
-        self._scorer = FrameScorer(self._owner.stage, self._on_scored, self._on_error)
         try:
             async for item in self._input_ch:
                 if isinstance(item, rtc.AudioFrame):
@@ -131,45 +131,33 @@ class VADStream(vad.VADStream):
                     self._end_speech("closed" if ended else "flushed")
         finally:
             self._scorer.close()
+            self._gaps.close()
             self._end_speech("closed")
 
     async def _hear(self, frame: rtc.AudioFrame) -> None:
-        self._gate_note = GateNote.of(frame)
-        if self._gate_note is None:
+        note = self._gate_note = GateNote.of(frame)
+        if note is None or (self._owner.profile and not note.by_given_voice):
             await self._scorer.push(frame, self._owner.profile)
         else:
             await self._scorer.drain()
-            self._segment(frame, self._gate_note)
+            self._segment(frame, note)
 
     def _on_scored(self, scored: ScoredFrame) -> None:
         self._segment(scored.frame, scored)
 
     def _segment(self, frame: rtc.AudioFrame, about: ScoredFrame | GateNote) -> None:
-        self._last_frame = time.monotonic()
+        self._gaps.frame_came()
         self._segmenter.set_options(self._owner.options)
-        delay = self._last_frame - about.arrived
+        delay = time.monotonic() - about.arrived
         for event in self._segmenter.push(frame, about.scores, delay, about.latency):
             self._event_ch.send_nowait(event)
-        if self._segmenter.speaking and self._watchdog is None:
-            self._watch(_FRAME_GAP)
 
-    def _watch(self, delay: float, suspect: bool = False) -> None:
-        self._watchdog = asyncio.get_running_loop().call_later(delay, self._check_gap, suspect)
+    def _more_coming(self) -> bool:
+        return self._scorer.busy or (self._gate_note is not None and self._gate_note.more_held())
 
-    def _check_gap(self, suspect: bool) -> None:
-        self._watchdog = None
-        if not self._segmenter.speaking:
-            return
-        idle = time.monotonic() - self._last_frame
-        if idle < _FRAME_GAP:
-            self._watch(_FRAME_GAP - idle)
-        elif self._scorer.busy or (self._gate_note and self._gate_note.more_held()):
-            self._watch(UPDATE_INTERVAL)
-        elif not suspect:
-            # If the loop itself was blocked, the frames are about to come.
-            self._watch(UPDATE_INTERVAL, suspect=True)
-        else:
-            self._end_speech("stalled", idle)
+    def _on_gap(self) -> None:
+        if self._segmenter.speaking:
+            self._end_speech("stalled", self._gaps.idle)
 
     def _end_speech(self, reason: VADEndReason, idle: float = 0.0) -> None:
         for event in self._segmenter.close(reason, idle):
