@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from floorcast.errors import FloorcastError
 from floorcast.runtime.session import BUNDLED_WEIGHTS, open_session
 from floorcast.units import HOP_SAMPLES, Floats, Samples
 from floorcast.voice.layout import BANDS, BLOCK_HOPS, CHANGE_HOPS, PATCH_HOPS, SILERO_WINDOW
@@ -35,8 +34,6 @@ class _Network:
     """An ONNX step whose last input is its state, and whose last output is the next."""
 
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
-            raise FloorcastError(f"no voice weights at {path}")
         self._session = open_session(path)
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         self._inputs = [value.name for value in inputs]
@@ -148,7 +145,7 @@ class BundledVoice:
             for (i, end), row in zip(ends.items(), fresh, strict=True):
                 context[i, end - 1 :] = row
         recent = mel[:, _PAST_FRAMES - CHANGE_HOPS :]
-        speech = _sigmoid(self._hops([s.hops for s in states], recent, context))
+        speech = self._hops([s.hops for s in states], recent, context)
         heard = _after([s.heard for s in states], np.stack([speech, speech * hop_levels(hops)], 2))
         match = self._match(states, ends, mel, heard, count)
 
