@@ -1,7 +1,7 @@
 """The turn gate for several people: whoever has the floor."""
 
 import time
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Callable, Collection
 from functools import partial
 
 from livekit import rtc
@@ -15,22 +15,13 @@ from floorcast.units import Samples
 from .gate_lane import GateNote, Lane, LaneSetup
 from .gate_linked import is_person
 from .gate_relay import Relay
-from .tracks import TrackReader, _Member
+from .tracks import TrackReader
 
 NoiseFilter = rtc.NoiseCancellationOptions | NoiseCancellationSelector
 
 _FRAME_MS = 50
 # Endpointing needs silence to flow after a microphone has gone.
 _PARTING_SILENCE = 0.5
-
-
-class _Tracks(TrackReader):
-    """Leaves each microphone to `read_audio`, which needs the session's format and filter."""
-
-    read_audio: Callable[[rtc.RemoteParticipant, rtc.Track], Awaitable[None]]
-
-    async def _read_audio(self, member: _Member, track: rtc.Track) -> None:
-        await self.read_audio(member.remote, track)
 
 
 class Group:
@@ -57,13 +48,13 @@ class Group:
         self._noise_filter = noise_filter
         self._lanes: dict[str, Lane] = {}
         self._relay = Relay(setup.stats, on_frame, self._credit)
-        self._tracks = _Tracks(
+        self._tracks = TrackReader(
             room,
             self,
             video=setup.camera,
             include=lambda remote: is_person(remote) if only is None else remote.identity in only,
+            read_audio=self._read,
         )
-        self._tracks.read_audio = self._read
         self._tracks.start()
         room.on("track_unpublished", self._on_unpublished)
 
