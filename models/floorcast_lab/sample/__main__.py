@@ -14,7 +14,7 @@ from floorcast_lab.sample.figure import Figure, draw_figure
 from floorcast_lab.sample.voices import mouth_shapes, say
 
 SECONDS = 28
-LEFT, RIGHT, LAPTOP, BYSTANDER = "en-us+f3", "en-gb+m3", "en-us+m1", "en-gb+f4"
+LEFT, RIGHT, LAPTOP, BYSTANDER = "en-us+f3", "en+m3", "en-us+m7", "en+f5"
 SCRIPT = [
     (1.0, LEFT, "Floorcast tells a video call who is speaking."),
     (5.0, LAPTOP, "It knows my voice, because I have enrolled it."),
