@@ -54,7 +54,7 @@ async def real_room(kind, seconds, core):
     with LocalServer() as server:
         async with Call(server) as call:
             viewer = await call.viewer()
-            crowd = Crowd(call, SHARED, period)
+            crowd = Crowd(call, SHARED, period, crisp=True)
             await crowd.join(count, camera)
             with Command(server, "join", call.name, prefix=pinned) as agent:
                 await agent.says("joined")

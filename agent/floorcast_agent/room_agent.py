@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from livekit import rtc
 from livekit.plugins.floorcast import metrics
@@ -12,7 +12,7 @@ from livekit.plugins.floorcast.monitor import RoomMonitor
 from floorcast.errors import FloorcastError
 from floorcast.floor.events import Event
 from floorcast.floor.floor import FloorOptions
-from floorcast.models import ModelOptions
+from floorcast.models import ModelOptions, Models, load_models
 from floorcast.units import Samples
 from floorcast_agent.connection import LiveKitServer
 
@@ -41,12 +41,15 @@ class RoomAgent:
     video: bool = True
     program: bool = False
 
+    def load_models(self) -> Models:
+        return load_models(self.models if self.video else replace(self.models, faces="none"))
+
     def monitor(
         self, room: rtc.Room, on_report: Callable[[metrics.RoomReport], None] = metrics.record
     ) -> RoomMonitor:
         return RoomMonitor(
             room,
-            models=self.models,
+            models=self.load_models(),
             options=self.options,
             operators=self.operators,
             video=self.video,

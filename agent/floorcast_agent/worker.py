@@ -17,7 +17,6 @@ from livekit.agents import (
 )
 from livekit.agents.utils.hw import get_cpu_monitor
 
-from floorcast.models import load_models
 from floorcast_agent.connection import LiveKitServer
 from floorcast_agent.room_agent import RoomAgent, quiet_livekit
 from floorcast_agent.signals import run_until_signal
@@ -50,7 +49,7 @@ class _Job:
     reports: ReportChannel
 
     def prewarm(self, _: JobProcess) -> None:
-        load_models(self.agent.models)
+        self.agent.load_models()
 
     async def accept(self, request: JobRequest) -> None:
         await request.accept(identity=self.agent.identity, name="Floorcast")
@@ -75,9 +74,9 @@ def run_worker(server: LiveKitServer, agent: RoomAgent, options: WorkerOptions) 
     # LiveKit would load its own turn-taking models, some 250 MB, which no room here uses.
     os.environ.setdefault("LIVEKIT_AGENTS_PRELOAD_LOCAL_INFERENCE", "0")
     # Loading here downloads once, and finds a bad option before any room depends on it.
-    models = load_models(agent.models)
+    models = agent.load_models()
     threads = models.on_gpu if options.threads is None else options.threads
-    if not threads and agent.models.faces == "auto":
+    if not threads and agent.video and agent.models.faces == "auto":
         # Or every job would try the download again.
         agent = replace(agent, models=replace(agent.models, faces=models.names["faces"]))
     terminated = asyncio.Event()

@@ -93,10 +93,10 @@ async def test_a_late_room_pauses_the_cameras_of_those_who_are_silent(
 
     async def hog():
         while True:
-            time.sleep(0.3)
+            time.sleep(0.2)
             await asyncio.sleep(0.02)
 
     hogging = call.background(hog())
-    await until(lambda: reports and reports[-1].cameras_paused == 2)
+    await until(lambda: reports and reports[-1].cameras_paused >= 2)
     hogging.cancel()
     assert "e" not in monitor.tracks.paused

@@ -38,11 +38,13 @@ def test_cameras_are_shed_while_late_and_come_back_one_by_one():
             budget.update(delay, len(cameras))
         return "".join(budget.paused(cameras))
 
-    assert paused_after(1, 1.0) == ""
-    assert paused_after(1, 1.0) == "efgh"
-    assert paused_after(20, 1.0) == "defgh"
-    assert paused_after(10, 0.01) == "efgh"
-    assert paused_after(50, 0.01) == ""
+    assert paused_after(1, 0.2) == ""
+    assert paused_after(1, 0.2) == "efgh"
+    assert paused_after(20, 0.2) == "defgh"
+    assert paused_after(4, 1.0) == "abcdefgh"
+    assert paused_after(4, 0.2) == "abcdefgh"
+    assert paused_after(10, 0.01) == "bcdefgh"
+    assert paused_after(70, 0.01) == ""
 
 
 def room(process=1, **fields):

@@ -1,4 +1,7 @@
+import os
+import sys
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -159,6 +162,17 @@ async def test_a_paused_camera_is_not_received_unless_it_is_on_air(call):
     recorder.picture.clear()
     reader.set_high_quality(["ana"])
     await until(lambda: "ana" in recorder.picture)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="thread priorities are Linux's")
+async def test_video_decoders_give_way_to_everything_else(call):
+    _, recorder = await read(call)
+    film(call, await call.speaker("ana", (160, 120)), white_top(160, 120))
+    await until(lambda: "ana" in recorder.picture)
+    names = Path("/proc/self/task").glob("*/comm")
+    decoder = max(int(name.parent.name) for name in names if "VideoDecoder" in name.read_text())
+    assert os.sched_getscheduler(decoder) == os.SCHED_OTHER
+    assert os.getpriority(os.PRIO_PROCESS, decoder) > os.getpriority(os.PRIO_PROCESS, 0)
 
 
 def test_a_frame_of_odd_size_keeps_its_planes():

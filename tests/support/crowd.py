@@ -22,8 +22,11 @@ _CLIP_FRAMES = 100
 
 
 @cache
-def _phrases(shared):
-    """The openings of the dev speakers' phrases, in a fixed order."""
+def _phrases(shared, crisp):
+    """The openings of the dev speakers' phrases, in a fixed order.
+
+    A crisp one is loud from its first moment, so it is known which audio confirms its start.
+    """
     folder = shared / "data" / "speech"
     length = round(TURN_SECONDS * SAMPLE_RATE)
     openings = []
@@ -34,7 +37,9 @@ def _phrases(shared):
         for start, end in (span for each in row["utterances"] for span in each["speech"]):
             if (end - start) * HOP_SAMPLES >= length:
                 opening = audio[start * HOP_SAMPLES :][:length]
-                openings.append(opening * 10 ** (_SPEECH_DBFS / 20) / opening.std())
+                quietest = opening[: SAMPLE_RATE // 5].reshape(5, -1).std(axis=1).min()
+                if not crisp or quietest > opening.std() / 5:
+                    openings.append(opening * 10 ** (_SPEECH_DBFS / 20) / opening.std())
     return np.random.default_rng(0).permutation(openings)
 
 
@@ -61,7 +66,7 @@ class Turn:
 class Crowd:
     """Each talker takes one turn every `period` seconds, over the noise of a quiet room."""
 
-    def __init__(self, call, shared, period):
+    def __init__(self, call, shared, period, crisp=False):
         self.players = {}
         self._call = call
         self._shared = shared
@@ -69,7 +74,7 @@ class Crowd:
         self._random = np.random.default_rng(1)
         self._said = 0
         self._cameras = {}
-        _phrases(shared)
+        self._phrases = _phrases(shared, crisp)
 
     async def join(self, count, camera=None):
         for _ in range(count):
@@ -100,9 +105,8 @@ class Crowd:
         slots = np.arange(0.5 + phase * self._period, seconds - TURN_SECONDS - 0.9, self._period)
         # At random phases, so that no timer of the server's or ours is favoured.
         onsets = slots + self._random.uniform(0, 0.4, len(slots))
-        phrases = _phrases(self._shared)
         for onset in onsets:
-            phrase = phrases[self._said % len(phrases)]
+            phrase = self._phrases[self._said % len(self._phrases)]
             samples[round(onset * SAMPLE_RATE) :][: len(phrase)] += phrase
             self._said += 1
         return samples.astype(np.float32), onsets

@@ -43,13 +43,10 @@ def join(
         raise FloorcastError("the room's name and --identity must not be empty")
     server.check()
 
-    from floorcast.models import load_models
     from floorcast_agent.room_agent import RoomAgent, quiet_livekit
     from floorcast_agent.signals import run_until_signal
 
     quiet_livekit()
-    stage = load_models(model_options).voice
-    voices = dict(_voice(flag, stage) for flag in enroll or [])
     agent = RoomAgent(
         identity=identity,
         models=model_options,
@@ -58,6 +55,8 @@ def join(
         video=video,
         program=program,
     )
+    stage = agent.load_models().voice
+    voices = dict(_voice(flag, stage) for flag in enroll or [])
     run_until_signal(agent.attend(server, room, voices, _print))
 
 

@@ -25,7 +25,9 @@ _MARGIN = 1.25
 _LATE_SECONDS = 0.15
 _LATE_REPORTS = 2
 _CALM_REPORTS = 10
-_MIN_CAMERAS = 3
+# A few cameras are kept, unless voices are so late that events are of no use.
+_FEW_CAMERAS = 3
+_VERY_LATE_SECONDS = 0.6
 
 
 def smallest_layer(participant: ParticipantState, current: Layer) -> Layer:
@@ -52,7 +54,8 @@ class CameraBudget:
         self._late, self._calm = (self._late + 1, 0) if late else (0, self._calm + 1)
         if self._late >= _LATE_REPORTS:
             self._late = 0
-            self._allowed = max(_MIN_CAMERAS, min(self._allowed, cameras) // 2)
+            fewest = 0 if delay > _VERY_LATE_SECONDS else min(self._allowed, _FEW_CAMERAS)
+            self._allowed = max(fewest, min(self._allowed, cameras) // 2)
         elif self._calm >= _CALM_REPORTS:
             self._calm = 0
             self._allowed = math.inf if self._allowed >= cameras else self._allowed + 1

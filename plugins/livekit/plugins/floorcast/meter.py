@@ -11,7 +11,7 @@ from floorcast.floor.events import Event
 from .live import LiveEngine
 from .metrics import RoomReport
 
-_PROBES = 10
+_REPORT_SECONDS = 1.0
 _PROBE_SECONDS = 0.1
 
 
@@ -28,7 +28,8 @@ class Meter:
 
     async def watch(self) -> None:
         """Takes a second. Media is stamped on the loop, so the loop's own lag is added."""
-        for _ in range(_PROBES):
+        end = time.monotonic() + _REPORT_SECONDS
+        while time.monotonic() < end:
             due = time.monotonic() + _PROBE_SECONDS
             await asyncio.sleep(_PROBE_SECONDS)
             lag = time.monotonic() - due

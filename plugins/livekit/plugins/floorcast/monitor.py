@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack
+from dataclasses import replace
 from typing import Self
 
 from livekit import rtc
@@ -140,7 +141,8 @@ class RoomMonitor:
         """They close in the opposite order."""
         room, parts, models = self._room, self._parts, self._models
         if isinstance(models, ModelOptions):
-            models = await asyncio.to_thread(load_models, models)
+            wanted = models if self._video else replace(models, faces="none")
+            models = await asyncio.to_thread(load_models, wanted)
             self._require_connection()
         self.engine = RoomEngine(models, self._options, self._on_event)
         self.tracks = TrackReader(room, self.engine, video=self._video)

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Protocol, cast
 
@@ -14,6 +14,7 @@ from floorcast.errors import FloorcastError
 from floorcast.picture import Picture
 from floorcast.units import SAMPLE_RATE, Samples
 
+from .decoders import demote_video_decoders
 from .frames import picture_from_frame
 
 PROGRAM_TRACK = "floorcast-program"
@@ -91,11 +92,14 @@ class TrackReader:
         audio: bool = True,
         video: bool = True,
         include: Callable[[rtc.RemoteParticipant], bool] = lambda _: True,
+        read_audio: Callable[[rtc.RemoteParticipant, rtc.Track], Awaitable[None]] | None = None,
     ) -> None:
+        """`read_audio` reads each microphone instead, until cancelled, and pushes nothing."""
         self._room = room
         self._listener = listener
         self._kinds = [kind for kind, wanted in ((_AUDIO, audio), (_VIDEO, video)) if wanted]
         self._include = include
+        self._other_reader = read_audio
         self._members: dict[str, _Member] = {}
         self._on_air: frozenset[str] = frozenset()
         self.paused: frozenset[str] = frozenset()
@@ -239,6 +243,8 @@ class TrackReader:
             camera.publication.set_video_quality(layer)
 
     async def _read_audio(self, member: _Member, track: rtc.Track) -> None:
+        if self._other_reader:
+            return await self._other_reader(member.remote, track)
         identity = member.remote.identity
         few = max(len(_audio_streams), len(self._members) - 1) < _SHORT_FRAME_STREAMS
         frame_ms = _SHORT_FRAME_MS if few else _LONG_FRAME_MS
@@ -257,6 +263,9 @@ class TrackReader:
         identity = member.remote.identity
         stream = rtc.VideoStream(track, format=rtc.VideoBufferType.I420)
         try:
+            # The decoder's thread is certain to exist once a frame has come.
+            await anext(stream, None)
+            demote_video_decoders()
             async for event in stream:
                 if not track.muted:
                     picture = picture_from_frame(event.frame, 90 * cast(int, event.rotation))
