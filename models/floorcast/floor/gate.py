@@ -10,19 +10,23 @@ from floorcast.units import HOP_SECONDS
 FACE_SPEAKING = 0.75
 FACE_STILL = 0.3
 
-# Evidence is log-odds for the user, summed over seconds of speech.
-_SURE = 0.6
-_MOST = 0.9
-_REFUSED = -0.6
-_DOUBT = -0.3
-_STRONGEST_ODDS = 3.0
+# Evidence is the log-odds that the voice is the user's, summed over seconds of speech.
+_SURE = 0.7  # Opens the gate.
+_LEANING = 0.28  # Opens it once its patience is over.
+_TAKES_OVER = 0.2  # Opens it during another's speech.
+_DOUBT = -0.065  # Above this, audio that can wait no longer passes.
+_REFUSED = -0.2  # Another voice. No evidence is kept beyond it, so the user need not undo any.
+_CLOSES = -0.7  # Closes an open gate.
+_MOST = 1.05
+_STRONGEST_ODDS = 4.0
 # Weak, because a face is seen to speak some time after its voice is heard.
-_STILL_MOUTH = -0.8
+_STILL_MOUTH = -0.3
 _SPEECH = 0.3
 # Spans in hops.
-_PAUSE = 20
-_LINGER = 100
-_MODEL_LAG = 35
+_TOO_EARLY = 15  # The scores of a voice's first moments say more about the voice before.
+_PAUSE = 20  # After this, the speaker may have changed.
+_LINGER = 100  # The pauses of a refused voice are zeroed too, for its breaths and first consonants.
+_MODEL_LAG = 65
 _PREFIX = 10
 
 
@@ -30,11 +34,11 @@ _PREFIX = 10
 class GateOptions:
     """The trade between stopping bystanders and passing the user soon. Durations are seconds."""
 
-    threshold: float = 0.5
+    threshold: float = 0.44
     """A voice counts as the user's above this probability. Higher stops more bystanders."""
     patience: float = 0.4
     """After this long, speech that only leans towards the user passes."""
-    max_hold: float = 1.0
+    max_hold: float = 1.2
     """No audio waits longer for its verdict."""
 
     def __post_init__(self) -> None:
@@ -62,6 +66,7 @@ class Gate:
         self._refusing = False
         self._quiet = _LINGER
         self._doubted = 0
+        self._heard = 0
 
     def update(
         self, scores: VoiceScores, *, known_voice: bool = True, face: float | None = None
@@ -93,8 +98,12 @@ class Gate:
 
     def _hear_speech(self, odds: float) -> None:
         self._quiet = 0
-        self._evidence = max(_REFUSED, min(_MOST, self._evidence + odds * HOP_SECONDS))
-        self._open = self._open and self._evidence > 0
+        self._heard += 1
+        if self._heard > _TOO_EARLY or odds == math.inf:
+            self._evidence = min(_MOST, self._evidence + odds * HOP_SECONDS)
+        self._open = self._open and self._evidence > _CLOSES
+        if not self._open:
+            self._evidence = max(_REFUSED, self._evidence)
         self._weigh()
 
     def _hear_quiet(self) -> None:
@@ -112,8 +121,8 @@ class Gate:
 
     def _weigh(self) -> None:
         self._doubted += 1
-        leaning = self._evidence > 0 and self._doubted > self._patience and not self._refusing
-        if self._open or leaning or self._evidence >= _SURE:
+        needed = _LEANING if self._doubted > self._patience else _SURE
+        if self._open or self._evidence >= (_TAKES_OVER if self._refusing else needed):
             self._open, self._refusing, self._doubted = True, False, 0
             self._decide(True)
         elif self._evidence <= _REFUSED:
@@ -127,11 +136,11 @@ class Gate:
         if self._quiet <= _PAUSE:
             self._refusing = not self._benefit_of_doubt
         self._decide(not self._refusing, keep=keep if self._refusing else 0)
-        self._evidence, self._open, self._doubted = 0.0, False, 0
+        self._evidence, self._open, self._doubted, self._heard = 0.0, False, 0, 0
 
     @property
     def _benefit_of_doubt(self) -> bool:
-        return self._evidence > (0 if self._refusing else _DOUBT)
+        return self._open or self._evidence > _DOUBT
 
     def _decide(self, verdict: bool, keep: int = 0) -> None:
         if self._held > keep:
