@@ -1,5 +1,6 @@
 """A large speaker encoder that confirms or overturns the personal VAD during speech."""
 
+from collections import deque
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,23 +11,31 @@ from floorcast.voice.encoder import SpeakerEncoder
 
 _PAUSE_HOPS = 20
 """After this much silence, the next speech may be somebody else's."""
-_FIRST_HOPS, _EVERY_HOPS, _WINDOW_HOPS = 30, 20, 100
-_SLOPE, _MIDPOINT = 15.0, 0.25
+_EVERY_HOPS = 20
+_WINDOW_HOPS = 60
+"""A longer window is surer of a voice, but slower to notice the next one."""
+# Rounded from a logistic fit with CAM++. The two models hear the same sound, so the small one's
+# log odds are discounted. A voice's cosine with itself grows with the window, and so does the bar.
+_MODEL_WEIGHT = 0.5
+_COSINE_WEIGHT = 12.0
+_EVEN_COSINE = 0.18
 
 
 @dataclass(slots=True)
 class _Turn:
-    speech: list[Samples] = field(default_factory=list, repr=False)
-    """The latest hops of speech."""
+    speech: deque[Samples] = field(default_factory=lambda: deque(maxlen=_WINDOW_HOPS), repr=False)
     heard: int = 0
     silence: int = 0
-    evidence: float = 0.0
-    """Log odds for the enrolled voice."""
+    evidence: float = np.nan
+    """The encoder's log odds for the enrolled voice, once it has heard enough of this turn."""
 
 
 class SpeakerVerifier:
     def __init__(self, encoder: SpeakerEncoder) -> None:
         self._encoder = encoder
+        # On a GPU, the first call at each length is slow.
+        for hops in range(_EVERY_HOPS, _WINDOW_HOPS + 1, _EVERY_HOPS):
+            encoder.embed(np.zeros(hops * HOP_SAMPLES, np.float32))
 
     def embed(self, samples: Samples) -> Floats:
         return self._encoder.embed(samples)
@@ -39,21 +48,23 @@ class SpeakerVerifier:
     ) -> Floats:
         """The new `target` for the hops of `samples`."""
         hops = zip(samples.reshape(-1, HOP_SAMPLES), scores.speech > 0.5, strict=True)
-        evidence = np.array([self._hear(state, *hop, enrolled) for hop in hops], np.float32)
+        evidence = np.array([self._hear(state, hop, spoken, enrolled) for hop, spoken in hops])
         share = np.clip(scores.target / np.maximum(scores.speech, 1e-6), 1e-3, 1 - 1e-3)
-        raised = share * np.exp(evidence)
-        target: Floats = scores.speech * raised / (raised + 1 - share)
-        return target
+        odds = (share / (1 - share)) ** _MODEL_WEIGHT * np.exp(evidence)
+        target = np.where(np.isnan(evidence), scores.target, scores.speech * odds / (1 + odds))
+        return target.astype(np.float32)
 
     def _hear(self, turn: _Turn, hop: Samples, is_speech: bool, enrolled: Floats) -> float:
         if not is_speech:
             turn.silence += 1
             if turn.silence == _PAUSE_HOPS:
-                turn.speech, turn.heard, turn.evidence = [], 0, 0.0
+                turn.speech.clear()
+                turn.heard, turn.evidence = 0, np.nan
             return turn.evidence
-        turn.speech = [*turn.speech[1 - _WINDOW_HOPS :], hop.copy()]
+        turn.speech.append(hop.copy())
         turn.heard, turn.silence = turn.heard + 1, 0
-        if turn.heard >= _FIRST_HOPS and (turn.heard - _FIRST_HOPS) % _EVERY_HOPS == 0:
+        if turn.heard % _EVERY_HOPS == 0:
             cosine = float(self._encoder.embed(np.concatenate(turn.speech)) @ enrolled)
-            turn.evidence = _SLOPE * (cosine - _MIDPOINT)
+            even = _EVEN_COSINE * len(turn.speech) / _WINDOW_HOPS
+            turn.evidence = _COSINE_WEIGHT * (cosine - even)
         return turn.evidence
