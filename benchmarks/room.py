@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from livekit.plugins.floorcast.tracks import TrackReader
+from livekit import rtc
 
 from floorcast.floor.hysteresis import SpeechOptions
 from floorcast_agent.connection import LiveKitServer
@@ -28,16 +28,22 @@ ROOMS = {"audio": (24, None, 8.0), "video": (8, CAMERA, 3.0), "small": (3, CAMER
 WARM_UP = 4
 
 
-class Discard:
-    def __getattr__(self, _):
-        return lambda *_: None
-
-
 async def only_receive(name):
-    room = await LiveKitServer.from_environment().connect(name, "receiver", agent=True)
-    TrackReader(room, Discard()).start()
-    print(flush=True)
-    await asyncio.Event().wait()
+    """LiveKit's client as it comes, but with audio frames as long as the agent's."""
+    room = await LiveKitServer.from_environment().connect(name, "receiver", subscribe=True)
+
+    async def discard(track):
+        if track.kind == rtc.TrackKind.KIND_AUDIO:
+            stream = rtc.AudioStream(track, sample_rate=16_000, frame_size_ms=40)
+        else:
+            stream = rtc.VideoStream(track)
+        async for _ in stream:
+            pass
+
+    async with asyncio.TaskGroup() as group:
+        room.on("track_subscribed", lambda track: group.create_task(discard(track)))
+        print(flush=True)
+        await asyncio.Event().wait()
 
 
 async def cost(process, crowd, seconds):

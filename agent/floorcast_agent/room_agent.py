@@ -53,6 +53,7 @@ class RoomAgent:
             options=self.options,
             operators=self.operators,
             video=self.video,
+            sole_viewer=True,
             program=self.program,
             on_report=on_report,
         )

@@ -86,7 +86,7 @@ async def test_a_late_room_pauses_the_cameras_of_those_who_are_silent(
     call, start_monitor, ana_voice
 ):
     reports = []
-    monitor = await start_monitor(on_report=reports.append)
+    monitor = await start_monitor(sole_viewer=True, on_report=reports.append)
     people = {name: await call.speaker(name, camera=(160, 120)) for name in "abcde"}
     await until(lambda: len(monitor.tracks.cameras) == 5)
     call.background(people["e"].play(ana_voice.say(30)))

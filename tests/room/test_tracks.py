@@ -1,3 +1,4 @@
+import asyncio
 import os
 import sys
 from collections import defaultdict
@@ -43,10 +44,10 @@ class Recorder:
         self.picture[participant] = picture
 
 
-async def read(call, **options):
+async def read(call, choose_layers=False, **options):
     recorder = Recorder()
     recorder.room = await call.connect("agent", agent=True, **options)
-    reader = TrackReader(recorder.room, recorder)
+    reader = TrackReader(recorder.room, recorder, choose_layers=choose_layers)
     reader.start()
     call.on_close(reader.aclose)
     return reader, recorder
@@ -133,7 +134,7 @@ async def test_a_turned_camera_arrives_upright(call):
 
 
 async def test_only_who_is_on_air_gets_the_top_layer(call):
-    reader, recorder = await read(call)
+    reader, recorder = await read(call, choose_layers=True)
     film(call, await call.speaker("ana", (1280, 720), simulcast=True), white_top(1280, 720))
 
     async def height_becomes(height):
@@ -173,6 +174,24 @@ async def test_video_decoders_give_way_to_everything_else(call):
     decoder = max(int(name.parent.name) for name in names if "VideoDecoder" in name.read_text())
     assert os.sched_getscheduler(decoder) == os.SCHED_OTHER
     assert os.getpriority(os.PRIO_PROCESS, decoder) > os.getpriority(os.PRIO_PROCESS, 0)
+
+
+async def test_a_stream_is_woken_for_its_own_frames_only(call, monkeypatch):
+    _, recorder = await read(call)
+    for name in "abc":
+        await call.speaker(name)
+    await until(lambda: len(recorder.peak) == 3)
+    loop, woken_for = asyncio.get_running_loop(), []
+    wake = loop.call_soon_threadsafe
+
+    def spy(callback, *arguments, **options):
+        woken_for.extend(each for each in arguments if hasattr(each, "audio_stream_event"))
+        return wake(callback, *arguments, **options)
+
+    monkeypatch.setattr(loop, "call_soon_threadsafe", spy)
+    await until(lambda: len(woken_for) > 60)
+    frames = [id(each) for each in woken_for if each.HasField("audio_stream_event")]
+    assert len(frames) == len(set(frames)) > 30
 
 
 def test_a_frame_of_odd_size_keeps_its_planes():

@@ -50,6 +50,7 @@ class RoomMonitor:
         options: FloorOptions | None = None,
         operators: Collection[str] = (),
         video: bool = True,
+        sole_viewer: bool = False,
         publish: bool = True,
         program: bool = False,
         on_report: Callable[[metrics.RoomReport], None] = metrics.record,
@@ -60,8 +61,10 @@ class RoomMonitor:
             operators: Who may pin, release, and enrol or reset others: identities, or prefixes
                 followed by `*`. Nobody by default.
             video: False leaves cameras alone, and decides on voices only.
+            sole_viewer: True if nothing else uses this connection's video. The monitor then
+                receives the smallest layers that will do, and pauses cameras under load.
             publish: False sends nothing to the room and answers no RPC.
-            program: True publishes the directed picture as a video track.
+            program: True publishes the directed picture as a video track, and picks layers for it.
             on_report: Gets the room's delay, drops and load each second.
         """
         if isinstance(operators, str):
@@ -73,6 +76,7 @@ class RoomMonitor:
         self._options = options
         self._operators = tuple(operators)
         self._video = video
+        self._sole_viewer = sole_viewer
         self._program = program
         self._publisher = Publisher(room) if publish else None
         self._on_report = on_report
@@ -145,7 +149,8 @@ class RoomMonitor:
             models = await asyncio.to_thread(load_models, wanted)
             self._require_connection()
         self.engine = RoomEngine(models, self._options, self._on_event)
-        self.tracks = TrackReader(room, self.engine, video=self._video)
+        layers = self._sole_viewer or self._program
+        self.tracks = TrackReader(room, self.engine, video=self._video, choose_layers=layers)
         self._cameras = CameraControl(self.tracks)
         self._meter = Meter(self.engine)
         parts.callback(lambda: self._on_report(self._report().model_copy(update={"closed": True})))
@@ -192,7 +197,7 @@ class RoomMonitor:
         self._unread_dropped += self._has_reader and len(self._unread) == _MAX_UNREAD
         self._unread.append(event)
         self._news.set()
-        if isinstance(event, SpeechStarted):
+        if self._sole_viewer and isinstance(event, SpeechStarted):
             # Not from inside the engine, which the reader calls.
             asyncio.get_running_loop().call_soon(self._cameras.on_speech, event.participant)
 
@@ -209,7 +214,8 @@ class RoomMonitor:
         while True:
             await self._meter.watch()
             report = self._report()
-            self._cameras.update(self.engine.floor.participants(), report.delay)
+            if self._sole_viewer:
+                self._cameras.update(self.engine.floor.participants(), report.delay)
             self._on_report(report)
 
     def _report(self) -> metrics.RoomReport:

@@ -14,14 +14,13 @@ from floorcast.errors import FloorcastError
 from floorcast.picture import Picture
 from floorcast.units import SAMPLE_RATE, Samples
 
-from .decoders import demote_video_decoders
 from .frames import picture_from_frame
+from .sdk_tuning import demote_video_decoders, receive_own_frames_only
 
 PROGRAM_TRACK = "floorcast-program"
 """A video track of this name is a directed picture, not a camera."""
 
-# Short frames arrive sooner. But the SDK hands each frame to every stream of the process, at a
-# cost that is quadratic in streams, so only the first few get them.
+# Short frames arrive sooner but cost twice as much, so only a process's first few streams get them.
 _SHORT_FRAME_MS, _LONG_FRAME_MS = 20, 40
 _SHORT_FRAME_STREAMS = 6
 _LEAVE_WAIT = 0.15
@@ -91,13 +90,19 @@ class TrackReader:
         *,
         audio: bool = True,
         video: bool = True,
+        choose_layers: bool = False,
         include: Callable[[rtc.RemoteParticipant], bool] = lambda _: True,
         read_audio: Callable[[rtc.RemoteParticipant, rtc.Track], Awaitable[None]] | None = None,
     ) -> None:
-        """`read_audio` reads each microphone instead, until cancelled, and pushes nothing."""
+        """
+        Args:
+            choose_layers: Asks for simulcast layers, which affects every user of `room`.
+            read_audio: Reads each microphone instead, until cancelled. Nothing is pushed.
+        """
         self._room = room
         self._listener = listener
         self._kinds = [kind for kind, wanted in ((_AUDIO, audio), (_VIDEO, video)) if wanted]
+        self._choose_layers = choose_layers
         self._include = include
         self._other_reader = read_audio
         self._members: dict[str, _Member] = {}
@@ -233,7 +238,7 @@ class TrackReader:
             _stop(source)
 
     def _request_layer(self, member: _Member) -> None:
-        camera = member.inputs.get(_VIDEO)
+        camera = member.inputs.get(_VIDEO) if self._choose_layers else None
         if camera is None or camera.track is None or not camera.publication.simulcasted:
             return
         on_air = member.remote.identity in self._on_air
@@ -249,6 +254,7 @@ class TrackReader:
         few = max(len(_audio_streams), len(self._members) - 1) < _SHORT_FRAME_STREAMS
         frame_ms = _SHORT_FRAME_MS if few else _LONG_FRAME_MS
         stream = rtc.AudioStream(track, sample_rate=SAMPLE_RATE, frame_size_ms=frame_ms)
+        receive_own_frames_only(stream)
         _audio_streams.add(stream)
         try:
             async for event in stream:
@@ -262,6 +268,7 @@ class TrackReader:
     async def _read_video(self, member: _Member, track: rtc.Track) -> None:
         identity = member.remote.identity
         stream = rtc.VideoStream(track, format=rtc.VideoBufferType.I420)
+        receive_own_frames_only(stream)
         try:
             # The decoder's thread is certain to exist once a frame has come.
             await anext(stream, None)
