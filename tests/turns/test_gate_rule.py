@@ -82,6 +82,12 @@ def test_a_moment_of_likeness_does_not_let_a_bystander_in():
     assert not gate((OTHER, 100), (USER, 10), (OTHER, 100)).passed.any()
 
 
+def test_a_wary_gate_waits_to_be_sure():
+    leaning = scores_of([((1, 0.75), 50)])
+    assert Gate(GateOptions()).update(leaning) == [True] * 50
+    assert Gate(GateOptions()).update(leaning, wary=True) == []
+
+
 def test_a_face_seen_speaking_passes_at_once_whatever_the_voice():
     assert Gate(GateOptions()).update(scores_of([(OTHER, 5)]), face=0.9) == [True] * 5
 

@@ -11,7 +11,7 @@ from livekit.agents import AgentServer, JobExecutorType, inference
 from livekit.agents.voice.room_io import AudioInputOptions, RoomOptions
 from livekit.plugins.floorcast.audio_frames import frame_of, pcm_of
 
-from floorcast.media.file import MediaFile
+from floorcast.media.file import MediaFile, VideoChunk
 from tests.support.assistant import seconds_of_sound, silence
 from tests.support.fake_services import FakeLLM, FakeSTT, FakeTTS
 from tests.support.rooms import until
@@ -132,6 +132,29 @@ async def test_a_visible_speaker_passes_and_is_enrolled_by_their_face(call, star
         pytest.fail(f"no face confirmed the voice: {assistant.enrolments}")
     assert assistant.enrolments[-1].participant == "ana"
     assert assistant.gate.stats.zeroed < 0.1 * seconds_of_sound(assistant.heard)
+
+
+async def test_a_still_mouth_rejects_an_unknown_voice_but_not_for_ever(call, start, shared, user):
+    clip = MediaFile(sorted((shared / "data/av/open/hdtf").glob("*.mp4"))[0])
+    photograph = next(chunk.picture for chunk in clip if isinstance(chunk, VideoChunk))
+    ana = await call.speaker("ana", camera=(320, 240))
+    assistant = await join(call, start, {}, "ana")
+    pictures = [(index / 15, photograph) for index in range(15 * 14)]
+    await ana.play(np.concatenate([silence(3), user.say(11)]), pictures)
+    await until(lambda: assistant.transcripts)
+    assert 3 < assistant.gate.stats.zeroed < 8
+
+
+async def test_linking_another_person_forgets_the_voice_learned(call, start, user, bystander):
+    ana, ben = await call.speaker("ana"), await call.speaker("ben")
+    assistant = await join(call, start, {}, "ana")
+    await ana.play(user.say(4.5))
+    await until(lambda: assistant.enrolments and assistant.user_turns)
+    assistant.session.room_io.set_participant("ben")
+    await until(lambda: assistant.gate.speaker == "ben" and not assistant.session.current_speech)
+    speech = await assistant.talk()
+    await ben.play(bystander.say(2))
+    await until(lambda: speech.interrupted)
 
 
 async def test_the_example_greets_listens_and_answers(call, monkeypatch, user, narrator):

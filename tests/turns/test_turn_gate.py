@@ -35,8 +35,8 @@ async def through_gate(vad, frames):
 
 @pytest.fixture(scope="module")
 def dialogue(user, bystander):
-    speech = [silence(0.3), user.say(1), silence(0.5), bystander.say(1.2), silence(0.3)]
-    return floorcast.VAD.load(enroll=user.enrolment), np.concatenate([*speech, user.say(0.8)])
+    speech = [silence(0.3), bystander.say(1.2), silence(1.1)]
+    return floorcast.VAD.load(enroll=user.enrolment), np.concatenate([*speech, user.say(1)])
 
 
 @settings(max_examples=8)
@@ -58,20 +58,21 @@ def test_samples_are_conserved_and_chunking_does_not_matter(dialogue, rate, chan
         outputs.append(np.concatenate([pcm_of(frame) for frame in out]))
     assert outputs[0].shape == pcm.shape
     assert ((outputs[0] == pcm) | (outputs[0] == 0)).all()
-    assert 1.0 < (outputs[0] != pcm).any(axis=1).sum() / rate < 1.3
+    bystander, user = slice(rate // 2, 3 * rate // 2), slice(-rate, None)
+    assert not outputs[0][bystander].any() and (outputs[0][user] == pcm[user]).all()
     # Each edge of the zeroed part may move within a hop or two.
     assert (outputs[0] != outputs[1]).any(axis=1).sum() <= 0.04 * rate
 
 
 async def test_the_rate_may_change_mid_word(dialogue):
     vad, speech = dialogue
-    frames = frames_of(speech[:12000], 48000) + frames_of(speech[12000:], 24000)
+    frames = frames_of(speech[:48000], 48000) + frames_of(speech[48000:], 24000)
     out = await through_gate(vad, frames)
     assert [(f.sample_rate, f.duration) for f in out] == [
         (f.sample_rate, f.duration) for f in frames
     ]
-    assert [bytes(f.data) for f in out[:26]] == [bytes(f.data) for f in frames[:26]]
-    assert not any(pcm_of(frame).any() for frame in out[40:55])
+    assert [bytes(f.data) for f in out[52:]] == [bytes(f.data) for f in frames[52:]]
+    assert not any(pcm_of(frame).any() for frame in out[10:30])
 
 
 async def test_there_is_no_steady_delay(start, user):
@@ -88,7 +89,7 @@ async def test_there_is_no_steady_delay(start, user):
 @pytest.mark.parametrize("how", ["frames stop", "input disabled", "input ends", "gate closes"])
 async def test_held_speech_is_passed_on_and_ends_once(start, user, how):
     patient = floorcast.GateOptions(patience=1)
-    assistant = await start({"enroll": user.enrolment, "options": patient})
+    assistant = await start({"enroll": user.enrolment, "matching": patient})
     states, word = [], user.say(0.3)
     assistant.session.on("user_state_changed", lambda event: states.append(event.new_state))
     await assistant.microphone.play(word, speed=4)

@@ -25,6 +25,13 @@ async def assert_undisturbed(assistant, speech):
     assert assistant.user_turns == []
 
 
+async def hear_echo(assistant, echo):
+    await until(lambda: assistant.session.agent_state == "speaking")
+    await asyncio.sleep(1)  # Time for even a busy machine to learn the assistant's voice.
+    await assistant.microphone.play(silence(0.3), speed=4)
+    await assistant.hear(echo)
+
+
 async def finish_replying(assistant):
     await until(lambda: assistant.user_turns and assistant.session.current_speech is None)
     await asyncio.sleep(0.7)  # The echo of the reply.
@@ -70,9 +77,11 @@ async def test_the_user_interrupts_as_soon_as_ungated_and_keeps_the_first_syllab
     assert gated <= ungated + 0.11
 
 
-async def test_the_user_interrupts_a_realtime_model(start, user):
-    assistant = await start({"enroll": user.enrolment}, kind="realtime")
+@pytest.mark.parametrize("enrolled", [True, False])
+async def test_the_user_interrupts_a_realtime_model(start, user, enrolled):
+    assistant = await start({"enroll": user.enrolment if enrolled else None}, kind="realtime")
     speech = await assistant.talk()
+    await assistant.microphone.play(silence(0.5))
     assert intact(await assistant.hear(user.say(2)), user.say(2))
     await until(lambda: speech.interrupted)
 
@@ -102,8 +111,7 @@ async def test_trailing_silence_does_not_stretch_a_word_into_a_barge_in(start, u
 async def test_echo_neither_interrupts_nor_is_enrolled(start, shared, user, narrator, enrolled):
     assistant = await start({"enroll": user.enrolment} if enrolled else {})
     speech = await assistant.talk()
-    await assistant.microphone.play(silence(1.0))
-    await assistant.hear(through_a_room(shared, narrator.say(8)))
+    await hear_echo(assistant, through_a_room(shared, narrator.say(8)))
     await assert_undisturbed(assistant, speech)
     assert [event.source for event in assistant.enrolments] == ["given"] * enrolled
     assert intact(await assistant.hear(user.say(2)), user.say(2))
@@ -115,8 +123,7 @@ async def test_a_greeting_that_began_before_the_gate_does_not_interrupt_itself(s
     speech = assistant.session.say("Hello.")
     await asyncio.sleep(0)
     await floorcast.TurnGate(assistant.session).start()
-    await assistant.microphone.play(silence(1.5))
-    await assistant.hear(through_a_room(shared, narrator.say(4)))
+    await hear_echo(assistant, through_a_room(shared, narrator.say(4)))
     await assert_undisturbed(assistant, speech)
     await assistant.close()
 

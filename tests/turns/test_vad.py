@@ -84,8 +84,8 @@ async def test_the_target_can_be_set_changed_and_cleared_while_running(user, bys
 
     async def is_heard(voice):
         nonlocal clock
-        before, clock = len(heard.events), clock + 3
-        heard.push(frames_of(np.concatenate([voice.say(2), silence(1)])))
+        before, clock = len(heard.events), clock + 4
+        heard.push(frames_of(np.concatenate([voice.say(2), silence(2)])))
         await until(lambda: heard.events and heard.events[-1].timestamp > clock - 0.01)
         return any(e.type == START or e.raw_accumulated_speech for e in heard.events[before:])
 
@@ -94,6 +94,14 @@ async def test_the_target_can_be_set_changed_and_cleared_while_running(user, bys
         for voice in (user, bystander):
             assert await is_heard(voice) == (target in (None, voice))
     await heard.finish()
+
+
+@pytest.mark.parametrize("phrase", range(4))
+async def test_one_short_word_of_the_enrolled_voice_is_heard_whole(user, phrase):
+    word = np.concatenate([silence(0.5), user.say(0.25, phrase), silence(1)])
+    (ended,) = (await listen(floorcast.VAD.load(enroll=user.enrolment), frames_of(word))).of(END)
+    assert ended.speech_duration < 0.5
+    assert np.square(mono(ended.frames[0])).sum() == pytest.approx(word @ word, rel=0.01)
 
 
 async def test_update_options_reaches_open_streams(user):

@@ -67,15 +67,23 @@ class Gate:
         self._quiet = _LINGER
         self._doubted = 0
         self._heard = 0
+        self._wary = False
 
     def update(
-        self, scores: VoiceScores, *, known_voice: bool = True, face: float | None = None
+        self,
+        scores: VoiceScores,
+        *,
+        known_voice: bool = True,
+        face: float | None = None,
+        wary: bool = False,
     ) -> list[bool]:
         """Takes the next hops, and returns the verdicts now due on the oldest undecided ones.
 
         `known_voice` says whether `scores.target` tells the user from others. `face` is the
         probability that the user's face is the one heard, or None with no face in view.
+        When `wary`, another voice is expected, and only being sure opens the gate.
         """
+        self._wary = wary
         seen = face is not None and face >= FACE_SPEAKING
         unchallenged = seen or (face is None and not known_voice)
         lips = 0.0 if face is None else max(_STILL_MOUTH, _log_odds(face) - _log_odds(FACE_STILL))
@@ -121,8 +129,7 @@ class Gate:
 
     def _weigh(self) -> None:
         self._doubted += 1
-        needed = _LEANING if self._doubted > self._patience else _SURE
-        if self._open or self._evidence >= (_TAKES_OVER if self._refusing else needed):
+        if self._open or self._evidence >= self._needed:
             self._open, self._refusing, self._doubted = True, False, 0
             self._decide(True)
         elif self._evidence <= _REFUSED:
@@ -137,6 +144,14 @@ class Gate:
             self._refusing = not self._benefit_of_doubt
         self._decide(not self._refusing, keep=keep if self._refusing else 0)
         self._evidence, self._open, self._doubted, self._heard = 0.0, False, 0, 0
+
+    @property
+    def _needed(self) -> float:
+        if self._wary:
+            return _SURE
+        if self._refusing:
+            return _TAKES_OVER
+        return _LEANING if self._doubted > self._patience else _SURE
 
     @property
     def _benefit_of_doubt(self) -> bool:

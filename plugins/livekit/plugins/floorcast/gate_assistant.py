@@ -21,8 +21,25 @@ from .audio_frames import pcm_of
 
 # The way to the loudspeaker, round the room and back.
 _ECHO_SECONDS = 0.6
+# Longer, because synthesised speech begins with some silence.
+_FIRST_ECHO_SECONDS = 1.0
 # The first gives a profile soon, the last a good one.
 _LESSON_SECONDS = (1.5, 2.5, 5.0)
+
+
+class EchoPath:
+    """A microphone that hears the loudspeaker has speech as soon as the assistant does."""
+
+    def __init__(self) -> None:
+        self._audible_for = 0.0
+        self._suspected = False
+
+    def hear(self, seconds: float, assistant_audible: bool, speech: bool) -> bool:
+        """Takes a frame, and says whether this speech of the assistant's may be coming back."""
+        self._audible_for = self._audible_for + seconds if assistant_audible else 0.0
+        prompt = speech and self._audible_for <= _FIRST_ECHO_SECONDS
+        self._suspected = assistant_audible and (self._suspected or prompt)
+        return self._suspected
 
 
 class Assistant:

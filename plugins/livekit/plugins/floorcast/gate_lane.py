@@ -2,14 +2,13 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from livekit import rtc
 
-from floorcast.floor.gate import Gate, GateOptions
+from floorcast.floor.gate import GateOptions
 from floorcast.floor.hysteresis import Hysteresis, Onset, SpeechOptions
 from floorcast.models import ModelOptions
 from floorcast.scores import VoiceScores
@@ -19,14 +18,12 @@ from floorcast.voice.stage import Profile, VoiceStage
 
 from .audio_frames import frame_of, pcm_of
 from .frame_scorer import FrameScorer, ScoredFrame
-from .gap_watch import GapWatch
-from .gate_assistant import Assistant
+from .gate_assistant import Assistant, EchoPath
 from .gate_camera import Camera
+from .held_frames import HeldFrames
 from .metrics import GATE_DECISIONS
 
 _NOTE_KEY = "floorcast.gate"
-# Held audio is decided when no frame has come for this long.
-_FRAME_GAP = 0.3
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,15 +87,13 @@ class Lane:
         self._setup = setup
         self._on_frame = on_frame
         self._scorer = FrameScorer(setup.stage, self._on_scored, setup.on_error)
-        self._gate = Gate(setup.options)
+        self._held = HeldFrames(setup.options, lambda: self._scorer.busy, self._apply)
+        self._echo = EchoPath()
         self._auto = AutoEnrolment()
         self._learning: asyncio.Task[None] | None = None
-        self._held: deque[ScoredFrame] = deque()
-        self._verdicts: list[bool] = []
         self._last_verdict = True
         self._turns = {name: Hysteresis(SpeechOptions()) for name in ("passed", "rejected")}
         self._time = 0.0
-        self._gaps = GapWatch(_FRAME_GAP, lambda: self._scorer.busy, self.release)
 
     async def push(self, frame: rtc.AudioFrame) -> None:
         setup = self._setup
@@ -107,7 +102,7 @@ class Lane:
 
     def release(self) -> None:
         """Decides the held audio now."""
-        self._emit(self._gate.close())
+        self._held.release()
 
     async def aclose(self) -> None:
         """Hands on every frame first."""
@@ -120,7 +115,7 @@ class Lane:
     def close(self) -> None:
         self._scorer.close()
         self.camera.close()
-        self._gaps.close()
+        self._held.close()
         if self._learning:
             self._learning.cancel()
 
@@ -128,7 +123,9 @@ class Lane:
         scores, profile, assistant = scored.scores, scored.profile, self._setup.assistant
         given = self._setup.given(self.participant)
         audible = assistant.audible()
-        face = self.camera.hear(scored.samples, max(scores.speech.tolist(), default=0) > 0.5)
+        speech = max(scores.speech.tolist(), default=0) > 0.5
+        face = self.camera.hear(scored.samples, speech)
+        echoing, wary = self._echo.hear(scored.frame.duration, audible, speech), False
         if scored.guessed:
             known, face = False, None
         elif profile is None or profile is given:
@@ -138,14 +135,11 @@ class Lane:
         else:
             # The scores are of the assistant's voice, so the user is whoever else speaks.
             known = audible and profile is assistant.profile
+            wary = known and echoing
             scores = VoiceScores(scores.speech, scores.speech - scores.target, scores.level)
         if self._setup.auto_enroll and not (given or audible or scored.guessed):
             self._study(scored, face)
-        self._held.append(scored)
-        self._gaps.frame_came()
-        self._emit(self._gate.update(scores, known_voice=known, face=face))
-        if scored.guessed:
-            self.release()
+        self._held.push(scored, scores, known_voice=known, face=face, wary=wary)
 
     def _study(self, scored: ScoredFrame, face: float | None) -> None:
         current = self._auto.profile is None or scored.profile is self._auto.profile
@@ -162,13 +156,7 @@ class Lane:
         if profile:
             self._setup.on_enrolled(self.participant, lesson.source)
 
-    def _emit(self, verdicts: list[bool]) -> None:
-        self._verdicts += verdicts
-        while self._held and (hops := len(self._held[0].scores)) <= len(self._verdicts):
-            mine, self._verdicts = self._verdicts[:hops], self._verdicts[hops:]
-            self._on_frame(self._apply(self._held.popleft(), mine))
-
-    def _apply(self, scored: ScoredFrame, verdicts: list[bool]) -> rtc.AudioFrame:
+    def _apply(self, scored: ScoredFrame, verdicts: list[bool]) -> None:
         pcm, samples, speech = pcm_of(scored.frame), scored.samples, scored.scores.speech
         # A frame that completed no hop shares the verdict of the one before.
         verdicts = verdicts or [self._last_verdict]
@@ -184,9 +172,9 @@ class Lane:
         frame.userdata.update(scored.frame.userdata)
         given = self._setup.given(self.participant) is not None
         frame.userdata[_NOTE_KEY] = GateNote(
-            samples, scores, scored.arrived, scored.latency, given, self._holding
+            samples, scores, scored.arrived, scored.latency, given, self._held.more_coming
         )
-        return frame
+        self._on_frame(frame)
 
     def _count(self, scored: ScoredFrame, passed: float) -> None:
         stats, duration = self._setup.stats, scored.frame.duration
@@ -198,6 +186,3 @@ class Lane:
         for decision, share in (("passed", passed), ("rejected", 1 - passed)):
             if isinstance(self._turns[decision].update(speech * share, start, self._time), Onset):
                 GATE_DECISIONS.labels(decision).inc()
-
-    def _holding(self) -> bool:
-        return bool(self._held) or self._scorer.busy

@@ -50,7 +50,7 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
         auto_enroll: bool = True,
         camera: bool = True,
         noise_cancellation: NoiseFilter | None = None,
-        options: GateOptions | None = None,
+        matching: GateOptions | None = None,
         models: ModelOptions | None = None,
     ) -> None:
         """
@@ -79,7 +79,7 @@ class TurnGate(rtc.EventEmitter[Literal["enrolled", "speaker_changed", "error"]]
         self._auto_enroll = auto_enroll
         self._camera = camera
         self._noise_filter = noise_cancellation
-        self._options = options or GateOptions()
+        self._options = matching or GateOptions()
         self._models = models
         self._profiles: dict[str | None, Profile | None] = {}
         self._stage: VoiceStage | None = None

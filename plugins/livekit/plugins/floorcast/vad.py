@@ -4,20 +4,24 @@ import asyncio
 import logging
 import time
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from livekit import rtc
 from livekit.agents import vad
 from livekit.agents.types import NOT_GIVEN, NotGivenOr
 from livekit.agents.utils import is_given, log_exceptions
 
+from floorcast.floor.gate import GateOptions
 from floorcast.models import ModelOptions, load_voice
+from floorcast.scores import VoiceScores
 from floorcast.voice.stage import Profile, VoiceStage
 
 from .enrolment import Enrolment, load_profile
 from .frame_scorer import FrameScorer, ScoredFrame
 from .gap_watch import GapWatch
 from .gate_lane import GateNote
+from .held_frames import HeldFrames
 from .vad_segments import UPDATE_INTERVAL, Segmenter, VADEndReason, VADOptions
 
 logger = logging.getLogger("floorcast")
@@ -44,9 +48,13 @@ class VAD(vad.VAD):
         max_buffered_speech: float = VADOptions.max_buffered_speech,
         activation_threshold: float = VADOptions.activation_threshold,
         deactivation_threshold: float | None = None,
+        matching: GateOptions | None = None,
         models: ModelOptions | None = None,
     ) -> Self:
-        """Loads and warms the model. It blocks, so call it in prewarm. Durations are seconds."""
+        """Loads and warms the model. It blocks, so call it in prewarm. Durations are seconds.
+
+        The thresholds are on speech. Whose speech it is, `matching` decides, as in a TurnGate.
+        """
         options = VADOptions(
             min_speech_duration=min_speech_duration,
             min_silence_duration=min_silence_duration,
@@ -54,6 +62,7 @@ class VAD(vad.VAD):
             max_buffered_speech=max_buffered_speech,
             activation_threshold=activation_threshold,
             deactivation_threshold=deactivation_threshold,
+            matching=matching or GateOptions(),
         )
         stage = load_voice(models or ModelOptions())
         return cls(stage, options, load_profile(stage, enroll))
@@ -106,7 +115,7 @@ class VAD(vad.VAD):
             "activation_threshold": activation_threshold,
             "deactivation_threshold": deactivation_threshold,
         }
-        given = {name: value for name, value in changes.items() if is_given(value)}
+        given: dict[str, Any] = {name: value for name, value in changes.items() if is_given(value)}
         self.options = replace(self.options, **given)
 
 
@@ -117,6 +126,9 @@ class VADStream(vad.VADStream):
         self._gate_note: GateNote | None = None
         self._gaps = GapWatch(_FRAME_GAP, self._more_coming, self._on_gap)
         self._scorer = FrameScorer(owner.stage, self._on_scored, self._on_error)
+        self._held = HeldFrames(
+            owner.options.matching, lambda: self._scorer.busy, self._on_verdicts
+        )
         super().__init__(owner)
 
     @log_exceptions(logger=logger)
@@ -126,11 +138,13 @@ class VADStream(vad.VADStream):
                 if isinstance(item, rtc.AudioFrame):
                     await self._hear(item)
                 else:
-                    await self._scorer.drain()
+                    await self._catch_up()
                     ended = self._input_ch.closed and self._input_ch.empty()
                     self._end_speech("closed" if ended else "flushed")
         finally:
             self._scorer.close()
+            self._held.release()
+            self._held.close()
             self._gaps.close()
             self._end_speech("closed")
 
@@ -139,21 +153,35 @@ class VADStream(vad.VADStream):
         if note is None or (self._owner.profile and not note.by_given_voice):
             await self._scorer.push(frame, self._owner.profile)
         else:
-            await self._scorer.drain()
-            self._segment(frame, note)
+            await self._catch_up()
+            self._segment(frame, note.scores, note)
 
     def _on_scored(self, scored: ScoredFrame) -> None:
-        self._segment(scored.frame, scored)
+        self._held.push(scored, scored.scores, known_voice=scored.profile is not None)
 
-    def _segment(self, frame: rtc.AudioFrame, about: ScoredFrame | GateNote) -> None:
+    def _on_verdicts(self, scored: ScoredFrame, verdicts: list[bool]) -> None:
+        scores = scored.scores
+        if not all(verdicts):
+            scores = replace(scores, speech=scores.speech * np.array(verdicts))
+        self._segment(scored.frame, scores, scored)
+
+    async def _catch_up(self) -> None:
+        await self._scorer.drain()
+        self._held.release()
+
+    def _segment(
+        self, frame: rtc.AudioFrame, scores: VoiceScores, about: ScoredFrame | GateNote
+    ) -> None:
         self._gaps.frame_came()
         self._segmenter.set_options(self._owner.options)
         delay = time.monotonic() - about.arrived
-        for event in self._segmenter.push(frame, about.scores, delay, about.latency):
+        for event in self._segmenter.push(frame, scores, delay, about.latency):
             self._event_ch.send_nowait(event)
 
     def _more_coming(self) -> bool:
-        return self._scorer.busy or (self._gate_note is not None and self._gate_note.more_held())
+        return self._held.more_coming() or (
+            self._gate_note is not None and self._gate_note.more_held()
+        )
 
     def _on_gap(self) -> None:
         if self._segmenter.speaking:

@@ -8,6 +8,7 @@ from livekit import rtc
 from livekit.agents.vad import VADEvent, VADEventType
 
 from floorcast.errors import FloorcastError
+from floorcast.floor.gate import GateOptions
 from floorcast.floor.hysteresis import Hysteresis, Offset, Onset, SpeechOptions
 from floorcast.scores import VoiceScores
 from floorcast.units import HOP_SAMPLES, HOP_SECONDS
@@ -15,11 +16,7 @@ from floorcast.units import HOP_SAMPLES, HOP_SECONDS
 from .speech_buffer import SpeechBuffer
 
 UPDATE_INTERVAL = 0.05
-# A voice is recognised a little after it begins. Its speech counts from the beginning.
-_MAX_RECOGNITION_LAG = 0.5
 _MAX_BUFFERED_SPEECH = 3600.0
-# Speech after a gap this long may be somebody else's.
-_ANYBODY = SpeechOptions(min_speech_duration=0, min_silence_duration=0.15)
 
 VADEndReason = Literal["silence", "flushed", "stalled", "closed"]
 
@@ -27,6 +24,7 @@ VADEndReason = Literal["silence", "flushed", "stalled", "closed"]
 @dataclass(frozen=True, kw_only=True)
 class VADOptions(SpeechOptions):
     max_buffered_speech: float = 60.0
+    matching: GateOptions = field(default_factory=GateOptions)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -44,12 +42,11 @@ class VADEndEvent(VADEvent):
 
 
 class Segmenter:
-    """Synchronous. Times are seconds of the stream's audio."""
+    """Goes by `speech` and reports `target`. Times are seconds of the stream's audio."""
 
     def __init__(self, options: VADOptions) -> None:
         self._options = options
-        self._target = Hysteresis(options)
-        self._anybody = Hysteresis(_ANYBODY)
+        self._speech = Hysteresis(options)
         self._buffer = SpeechBuffer()
         self._hops = 0
         self._start = 0.0
@@ -62,24 +59,23 @@ class Segmenter:
 
     @property
     def speaking(self) -> bool:
-        return self._target.speaking
+        return self._speech.speaking
 
     def set_options(self, options: VADOptions) -> None:
-        self._options = self._target.options = options
+        self._options = self._speech.options = options
 
     def push(
         self, frame: rtc.AudioFrame, scores: VoiceScores, delay: float, latency: float
     ) -> list[VADEvent]:
         """`delay` is how long ago the frame arrived, and `latency` the model's part of that."""
-        target, events = self._target, []
+        hysteresis, events = self._speech, []
         self._keep(frame)
         for speech, p in zip(scores.speech.tolist(), scores.target.tolist(), strict=True):
             start, end = self._hops * HOP_SECONDS, (self._hops + 1) * HOP_SECONDS
             self._hops += 1
             self._probability = p
-            self._anybody.update(speech, start, end)
-            edge = target.update(p, start, end)
-            if target.last_speech < end:
+            edge = hysteresis.update(speech, start, end)
+            if hysteresis.last_speech < end:
                 self._last_silence = end
             if isinstance(edge, Onset):
                 events.append(self._started(edge, delay))
@@ -92,8 +88,7 @@ class Segmenter:
 
     def close(self, reason: VADEndReason, idle: float = 0.0) -> list[VADEvent]:
         """A hard boundary. `idle` is how long ago the audio stopped."""
-        self._anybody.close()
-        edge = self._target.close()
+        edge = self._speech.close()
         events = [self._ended(edge, reason, 0.0, idle)] if edge else []
         self._boundary = self._last_end = self._now
         return events
@@ -106,15 +101,12 @@ class Segmenter:
         if self.speaking:
             self._buffer.append(frame, self._start + self._options.max_buffered_speech)
             return
-        onset = self._now if self._target.start is None else self._target.start
-        reach = _MAX_RECOGNITION_LAG + self._options.prefix_padding_duration
-        self._buffer.forget_before(onset - reach)
+        onset = self._now if self._speech.start is None else self._speech.start
+        self._buffer.forget_before(onset - self._options.prefix_padding_duration)
         self._buffer.append(frame, math.inf)
 
     def _started(self, onset: Onset, delay: float) -> VADEvent:
-        self._start, heard = onset.start, self._anybody.start
-        if heard is not None and max(onset.start - _MAX_RECOGNITION_LAG, self._last_end) <= heard:
-            self._start = min(heard, onset.start)
+        self._start = onset.start
         return VADEvent(
             VADEventType.START_OF_SPEECH,
             speech_duration=self._now - self._start,
@@ -139,7 +131,7 @@ class Segmenter:
     def _progress(self, delay: float) -> VADEvent:
         frames, self._unreported, self._reported = self._unreported, [], self._buffer.end
         speaking = self.speaking
-        last_speech = self._target.last_speech if speaking else self._last_end
+        last_speech = self._speech.last_speech if speaking else self._last_end
         return VADEvent(
             VADEventType.INFERENCE_DONE,
             # Up to the last speech, so that the silence after one word cannot make it a barge-in.
