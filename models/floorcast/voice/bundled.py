@@ -1,9 +1,9 @@
 """The personal VAD that ships in the wheel.
 
-Four networks. Once a block (50 ms), the listener judges whether anybody speaks, the encoder
-describes the voice, and the matcher compares it with the target. The hop network turns the
-listener's judgement into a speech probability every 10 ms. A stream with no target runs neither
-the encoder nor the matcher.
+It steps a block (50 ms) at a time, through two networks: `speech` says in which hops anybody
+speaks, and `speaker` whether that is the target. Hops of an unfinished block do not wait: `early`
+gives them the scores that `speech` will. Live, a step starts with cold caches and pays for every
+NumPy call and graph node, so nearly all of the work is inside the graphs.
 """
 
 from collections.abc import Sequence
@@ -11,47 +11,39 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from floorcast.runtime.session import BUNDLED_WEIGHTS, open_session
 from floorcast.units import HOP_SAMPLES, Floats, Samples
-from floorcast.voice.layout import BANDS, BLOCK_HOPS, CHANGE_HOPS, PATCH_HOPS, SILERO_WINDOW
-from floorcast.voice.level import hop_levels
-from floorcast.voice.mel import SILENCE, LogMel
+from floorcast.voice.layout import (
+    BLOCK_HOPS,
+    BLOCK_SAMPLES,
+    HISTORY_SAMPLES,
+    QUIET_BLOCKS,
+    QUIET_SPEECH,
+    weight_file,
+)
 
-_PAST_SAMPLES = SILERO_WINDOW - HOP_SAMPLES
-_PAST_FRAMES = PATCH_HOPS - 1
+_SPAN = HISTORY_SAMPLES + BLOCK_SAMPLES
 _SAME_VOICE = 0.8
 """A new target this close to the old one refines it, so what was learned of the call is kept."""
-_EMBED_BLOCKS = 200
-
-
-def weight_file(folder: Path, part: str) -> Path:
-    return folder / f"voice-{part}.onnx"
 
 
 class _Network:
-    """An ONNX step whose last input is its state, and whose last output is the next."""
+    """An ONNX step. Its last input is the state, which starts as zeros."""
 
     def __init__(self, path: Path) -> None:
         self._session = open_session(path)
-        inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
-        self._inputs = [value.name for value in inputs]
-        self._outputs = [outputs[0].name, outputs[-1].name]
-        self._state_size = inputs[-1].shape[1]
-        self.width = outputs[0].shape[-1]
+        self._sizes = {value.name: value.shape[-1] for value in self._session.get_inputs()}
+        self._outputs = [value.name for value in self._session.get_outputs()]
 
-    def new_state(self) -> Floats:
-        return np.zeros(self._state_size, np.float32)
+    def zeros(self, name: str) -> Floats:
+        return np.zeros(self._sizes[name], np.float32)
 
-    def __call__(self, states: Sequence[Floats], *inputs: Floats) -> Floats:
-        """Advances `states` in place."""
-        feed = dict(zip(self._inputs, (*inputs, np.array(states)), strict=True))
-        output: Floats
-        output, advanced = self._session.run(self._outputs, feed)
-        for state, row in zip(states, advanced, strict=True):
-            state[:] = row
-        return output
+    def __call__(self, *inputs: Sequence[Floats]) -> list[Floats]:
+        """Takes each input as one row a stream."""
+        feed = dict(zip(self._sizes, map(np.array, inputs), strict=True))
+        outputs: list[Floats] = self._session.run(self._outputs, feed)
+        return outputs
 
 
 @dataclass(slots=True)
@@ -59,24 +51,22 @@ class _Matching:
     """The state that only a stream with a target has."""
 
     target: Floats
-    encoder: Floats
-    matcher: Floats
+    speaker: Floats
     match: float = 0.5
     """The probability that whoever speaks is the target."""
+    quiet_blocks: int = 0
 
 
 @dataclass(slots=True)
 class _State:
     samples: Samples
-    mel: Floats
-    heard: Floats
-    """Speech, and speech times level, of the hops before."""
-    context: Floats
-    listener: Floats
-    hops: Floats
-    phase: int = 0
-    """Hops since the last block ended."""
+    """The history, then the hops of the unfinished block."""
+    speech: Floats
     matching: _Matching | None = None
+
+    @property
+    def match(self) -> float:
+        return self.matching.match if self.matching else 1.0
 
 
 class BundledVoice:
@@ -84,41 +74,43 @@ class BundledVoice:
 
     def __init__(self, folder: Path = BUNDLED_WEIGHTS) -> None:
         self.name = "bundled" if folder == BUNDLED_WEIGHTS else folder.name
-        self._mel = LogMel(BANDS)
-        self._listener, self._hops, self._encoder, self._matcher = (
-            _Network(weight_file(folder, part))
-            for part in ("listener", "hops", "encoder", "matcher")
+        self._speech, self._early, self._speaker = (
+            _Network(weight_file(folder, part)) for part in ("speech", "early", "speaker")
         )
 
     def new_state(self) -> _State:
-        return _State(
-            samples=np.zeros(_PAST_SAMPLES, np.float32),
-            mel=np.full((_PAST_FRAMES, BANDS), SILENCE, np.float32),
-            heard=np.zeros((BLOCK_HOPS - 1, 2), np.float32),
-            context=np.zeros(self._listener.width, np.float32),
-            listener=self._listener.new_state(),
-            hops=self._hops.new_state(),
-        )
+        return _State(np.zeros(HISTORY_SAMPLES, np.float32), self._speech.zeros("state"))
 
     def embed(self, samples: Samples) -> Floats:
-        silence = np.full((PATCH_HOPS - BLOCK_HOPS, BANDS), SILENCE, np.float32)
-        mel = np.concatenate([silence, self._mel.whole(samples)])
-        patches = sliding_window_view(mel, (PATCH_HOPS, BANDS))[::BLOCK_HOPS, 0]
-        state = [self._encoder.new_state()]
-        pieces = np.split(patches, range(_EMBED_BLOCKS, len(patches), _EMBED_BLOCKS))
-        total = np.sum([self._encoder(state, piece[None])[0].sum(0) for piece in pieces], 0)
+        padded = np.pad(samples, (HISTORY_SAMPLES, 0))
+        heard, spoken = self._speech.zeros("state"), self._speaker.zeros("state")
+        nobody = self._speaker.zeros("target")
+        total = nobody.copy()
+        for start in range(0, len(padded) - _SPAN + 1, BLOCK_SAMPLES):
+            (speech,), (patch,), (heard,) = self._speech([padded[start:][:_SPAN]], [heard])
+            _, (evidence,), (spoken,) = self._speaker([patch], [speech], [nobody], [spoken])
+            total += evidence
         return np.asarray(total / np.linalg.norm(total), np.float32)
 
     def step(
         self, states: Sequence[_State], hops: Floats, targets: Sequence[Floats | None]
     ) -> tuple[Floats, Floats]:
-        for state, target in zip(states, targets, strict=True):
+        # Rows of speech and of match, from the start of each stream's unfinished block.
+        scores: list[tuple[list[float], list[float]]] = [([], []) for _ in states]
+        for state, new, target in zip(states, hops, targets, strict=True):
             self._retarget(state, target)
-        speech, match = np.empty((2, *hops.shape[:2]), np.float32)
-        for start in range(0, hops.shape[1], BLOCK_HOPS):
-            span = slice(start, start + BLOCK_HOPS)
-            speech[:, span], match[:, span] = self._advance(states, hops[:, span])
-        return speech, speech * match
+            state.samples = np.concatenate([state.samples, new.ravel()])
+        while due := [i for i, state in enumerate(states) if len(state.samples) >= _SPAN]:
+            for i, speech, match in zip(due, *self._block([states[i] for i in due]), strict=True):
+                scores[i][0].extend(speech)
+                scores[i][1].extend(match)
+        if due := [i for i, state in enumerate(states) if len(state.samples) > HISTORY_SAMPLES]:
+            for i, speech in zip(due, self._unfinished([states[i] for i in due]), strict=True):
+                scores[i][0].extend(speech)
+                scores[i][1].extend([states[i].match] * len(speech))
+        count = hops.shape[1]
+        both = np.array([(speech[-count:], match[-count:]) for speech, match in scores], np.float32)
+        return both[:, 0], both[:, 0] * both[:, 1]
 
     def _retarget(self, state: _State, target: Floats | None) -> None:
         old = state.matching
@@ -127,69 +119,41 @@ class BundledVoice:
         elif old and (old.target is target or old.target @ target > _SAME_VOICE):
             old.target = target
         else:
-            state.matching = _Matching(target, self._encoder.new_state(), self._matcher.new_state())
+            state.matching = _Matching(target, self._speaker.zeros("state"))
 
-    def _advance(self, states: Sequence[_State], hops: Floats) -> tuple[Floats, Floats]:
-        """Takes at most a block of hops, so each stream finishes at most one, at its own place."""
-        streams, count, _ = hops.shape
-        samples = _after([s.samples for s in states], hops.reshape(streams, -1))
-        mel = _after([s.mel for s in states], self._mel(samples[:, -self._span(count) :]))
-        ends = {
-            i: BLOCK_HOPS - s.phase for i, s in enumerate(states) if BLOCK_HOPS - s.phase <= count
-        }
-
-        context = np.array([s.context for s in states])[:, None].repeat(count, 1)
-        if ends:
-            windows = _latest(samples, ends, SILERO_WINDOW, HOP_SAMPLES)
-            fresh = self._listener([states[i].listener for i in ends], windows[:, None])
-            for (i, end), row in zip(ends.items(), fresh, strict=True):
-                context[i, end - 1 :] = row
-        recent = mel[:, _PAST_FRAMES - CHANGE_HOPS :]
-        speech = self._hops([s.hops for s in states], recent, context)
-        heard = _after([s.heard for s in states], np.stack([speech, speech * hop_levels(hops)], 2))
-        match = self._match(states, ends, mel, heard, count)
-
-        for i, state in enumerate(states):
-            state.samples[:] = samples[i, -_PAST_SAMPLES:]
-            state.mel[:] = mel[i, count:]
-            state.heard[:] = heard[i, count:]
-            state.context[:] = context[i, -1]
-            state.phase = (state.phase + count) % BLOCK_HOPS
-        return speech, match
-
-    def _span(self, hops: int) -> int:
-        return self._mel.history + hops * HOP_SAMPLES
-
-    def _match(
-        self, states: Sequence[_State], ends: dict[int, int], mel: Floats, heard: Floats, count: int
-    ) -> Floats:
-        before = [s.matching.match if s.matching else 1.0 for s in states]
-        match = np.array(before, np.float32)[:, None].repeat(count, 1)
-        due = {i: matching for i in ends if (matching := states[i].matching)}
-        if not due:
-            return match
-        ends = {i: ends[i] for i in due}
-        patches = _latest(mel, ends, PATCH_HOPS)[:, None]
-        logits = self._matcher(
-            [m.matcher for m in due.values()],
-            self._encoder([m.encoder for m in due.values()], patches),
-            _latest(heard, ends, BLOCK_HOPS).sum(1, keepdims=True) / BLOCK_HOPS,
-            np.array([m.target for m in due.values()]),
+    def _block(self, states: Sequence[_State]) -> tuple[list[list[float]], list[list[float]]]:
+        """Steps each stream by one block. The new match holds from the block's last hop."""
+        before = [state.match for state in states]
+        speech, patches, advanced = self._speech(
+            [state.samples[:_SPAN] for state in states], [state.speech for state in states]
         )
-        for (i, matching), p in zip(due.items(), _sigmoid(logits[:, 0]), strict=True):
-            match[i, ends[i] - 1 :] = matching.match = p
-        return match
+        rows = speech.tolist()
+        awake = {}
+        for i, state in enumerate(states):
+            state.samples, state.speech = state.samples[BLOCK_SAMPLES:], advanced[i]
+            if matching := state.matching:
+                matching.quiet_blocks = (
+                    0 if max(rows[i]) > QUIET_SPEECH else matching.quiet_blocks + 1
+                )
+                if matching.quiet_blocks <= QUIET_BLOCKS:
+                    awake[i] = matching
+        if awake:
+            match, _, advanced = self._speaker(
+                [patches[i] for i in awake],
+                [speech[i] for i in awake],
+                [matching.target for matching in awake.values()],
+                [matching.speaker for matching in awake.values()],
+            )
+            for i, matching in enumerate(awake.values()):
+                matching.match, matching.speaker = match.item(i), advanced[i]
+        return rows, [
+            [old] * (BLOCK_HOPS - 1) + [s.match] for old, s in zip(before, states, strict=True)
+        ]
 
-
-def _after(pasts: Sequence[Floats], new: Floats) -> Floats:
-    return np.concatenate([np.array(pasts), new], 1)
-
-
-def _latest(rows: Floats, ends: dict[int, int], length: int, per_hop: int = 1) -> Floats:
-    """The `length` items up to each stream's end hop. A row's first hop completes one such run."""
-    return np.array([rows[i, (end - 1) * per_hop :][:length] for i, end in ends.items()])
-
-
-def _sigmoid(logits: Floats) -> Floats:
-    probabilities: Floats = 0.5 + 0.5 * np.tanh(0.5 * logits)
-    return probabilities
+    def _unfinished(self, states: Sequence[_State]) -> list[list[float]]:
+        padded = np.zeros((len(states), _SPAN - HOP_SAMPLES), np.float32)
+        for row, state in zip(padded, states, strict=True):
+            row[: len(state.samples)] = state.samples
+        (speech,) = self._early(list(padded), [state.speech for state in states])
+        counts = ((len(state.samples) - HISTORY_SAMPLES) // HOP_SAMPLES for state in states)
+        return [row[:count] for row, count in zip(speech.tolist(), counts, strict=True)]

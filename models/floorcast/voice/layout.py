@@ -1,11 +1,18 @@
-"""The sizes that the bundled personal VAD's networks, training and streaming agree on."""
+"""The sizes and rules that the bundled personal VAD's training and streaming agree on."""
 
-BANDS = 64
+from pathlib import Path
+
+from floorcast.units import HOP_SAMPLES
+
 BLOCK_HOPS = 5
-"""The heavier networks step once a block: 50 ms, which is one LiveKit audio frame."""
-PATCH_HOPS = 8
-"""How many mel frames the speaker encoder reads at each block."""
-SILERO_WINDOW = 576
-"""How many samples Silero reads at each block."""
-CHANGE_HOPS = 2
-"""The hop network compares each mel frame with the one this long before."""
+"""The networks step once a block: 50 ms, which is one LiveKit audio frame."""
+BLOCK_SAMPLES = BLOCK_HOPS * HOP_SAMPLES
+HISTORY_SAMPLES = 352
+"""How far a block's first spectrum reaches back before the block."""
+QUIET_SPEECH = 0.3
+QUIET_BLOCKS = 6
+"""After this many blocks with no hop above QUIET_SPEECH, the speaker network rests."""
+
+
+def weight_file(folder: Path, part: str) -> Path:
+    return folder / f"voice-{part}.onnx"

@@ -96,6 +96,22 @@ def noise(rng: Generator, corpus: Corpus, length: int) -> Samples:
     return np.asarray(coloured * (PACKED_LEVEL / (coloured.std() + 1e-9)), np.float32)
 
 
+def melody(rng: Generator, length: int) -> Samples:
+    """Notes from one made-up instrument, from a bass to a ringing phone."""
+    harmonics = np.arange(1, 13)
+    strengths = rng.random(len(harmonics)) ** 2 / harmonics ** rng.uniform(0.5, 2.5)
+    cycle = np.sin(2 * np.pi * np.arange(512)[:, None] / 512 * harmonics) @ strengths
+    lowest, beat, fade = 55 * 10 ** rng.random(), rng.integers(1500, 5000), rng.uniform(0, 10)
+    notes: list[NDArray[np.float64]] = []
+    while sum(map(len, notes)) < length:
+        time = np.arange(beat * rng.choice([1, 1, 2, 3])) / SAMPLE_RATE
+        phase = lowest * 2 ** (rng.integers(15) / 12) * time
+        envelope = np.minimum(1, 100 * np.minimum(time, time[::-1])) * np.exp(-fade * time)
+        notes.append(cycle[(phase * 512).astype(int) % 512] * envelope * rng.choice([0.02, 1, 1]))
+    tune = np.concatenate(notes)[:length]
+    return np.asarray(tune * (PACKED_LEVEL / tune.std()), np.float32)
+
+
 def _keystrokes(rng: Generator, length: int) -> Floats:
     envelope = np.zeros(length, np.float32)
     click = np.exp(-_TIMES[:1600] / rng.uniform(0.002, 0.02))

@@ -8,10 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from floorcast.voice.layout import BANDS, BLOCK_HOPS, PATCH_HOPS
+from floorcast.voice.layout import BLOCK_HOPS
 from floorcast.voice.mel import SILENCE
+from floorcast_lab.voice.features import BANDS
 
 EMBEDDING = 128
+PATCH_HOPS = 8
+"""How many mel frames it reads at each block."""
 _DYNAMIC_RANGE = 13.0
 """In nepers of power below the patch's level, about 56 dB."""
 
@@ -27,7 +30,7 @@ class _CausalConv(nn.Module):
         self.norm = nn.BatchNorm2d(outputs)
 
     def forward(self, x: Tensor, past: Tensor) -> Tensor:
-        past = past.unflatten(1, self.past_shape).to(x.dtype)
+        past = past.reshape(-1, *self.past_shape).to(x.dtype)
         if self.training:
             past = past.contiguous(memory_format=torch.channels_last)
         y: Tensor = self.norm(self.conv(torch.cat([past, x], 2)))
@@ -63,7 +66,7 @@ class Encoder(nn.Module):
         """Maps (streams, blocks, PATCH_HOPS, BANDS) log-mel to (streams, blocks, EMBEDDING)."""
         *pasts, last_past = state.split(self.past_sizes, 1)
         # Each patch loses its own level, so gain and gain control change nothing.
-        x = patches - patches.exp().mean((2, 3), keepdim=True).log()
+        x = patches - level_of(patches)[..., None]
         x = (x.clamp(min=-_DYNAMIC_RANGE) / 3 + 1.5).transpose(1, 2)
         if self.training:
             x = x.contiguous(memory_format=torch.channels_last)
@@ -71,13 +74,16 @@ class Encoder(nn.Module):
         x = (x + self.position.to(x.dtype)).relu()
         kept = []
         for conv, past in zip(self.convs, pasts, strict=True):
-            kept.append(x[:, :, -1].flatten(1))
+            kept.append(x[:, :, -1:].flatten(1))
             x = conv(x, past)
-        x = _normalise(self.mix_norm, self.mix(x.permute(0, 2, 3, 1).flatten(2))).relu()
+        blocks = patches.shape[1]
+        x = self.mix_norm(self.mix(x.permute(0, 2, 3, 1).reshape(-1, self.mix.in_features))).relu()
+        x = x.reshape(-1, blocks, self.mix.out_features)
         kept.append(x[:, -1])
         before = torch.cat([last_past[:, None].to(x.dtype), x], 1)[:, :-1]
-        x = _normalise(self.wide_norm, self.wide(torch.cat([before, x], 2))).relu()
-        direction, weight = self.out(x).float().split([EMBEDDING, 1], 2)
+        x = self.wide_norm(self.wide(torch.cat([before, x], 2).flatten(0, 1))).relu()
+        x = self.out(x).float().reshape(-1, blocks, EMBEDDING + 1)
+        direction, weight = x.split([EMBEDDING, 1], 2)
         weight = weight.sigmoid()
         return self._standardise(direction, weight) * weight, torch.cat(kept, 1)
 
@@ -103,6 +109,6 @@ def patches_of(mel: Tensor) -> Tensor:
     return padded.unfold(1, PATCH_HOPS, BLOCK_HOPS).transpose(2, 3)
 
 
-def _normalise(norm: nn.BatchNorm1d, x: Tensor) -> Tensor:
-    normalised: Tensor = norm(x.flatten(0, 1))
-    return normalised.view_as(x)
+def level_of(patches: Tensor) -> Tensor:
+    """The log power of each patch, (streams, blocks, 1)."""
+    return patches.flatten(2).exp().mean(2, keepdim=True).log()

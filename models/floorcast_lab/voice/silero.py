@@ -7,9 +7,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+WINDOW = 576
 NATIVE_STRIDE = 512
 WIDTH = 128
 _BINS = 129
+# Four overlapping frames; the last is reflected at the window's end.
+_FRAMES = WINDOW - 1 - (torch.arange(640).unfold(0, 256, 128).flatten() - WINDOW + 1).abs()
+_NEIGHBOURS = torch.arange(6).unfold(0, 3, 1).flatten()
 
 
 class Silero(nn.Module):
@@ -28,16 +32,18 @@ class Silero(nn.Module):
 
         Returns the speech logits, the features behind them and the next state.
         """
-        halves = torch.cat([windows, windows[..., -65:-1].flip(-1)], -1).unflatten(-1, (5, 128))
-        parts = self.spectrum(torch.cat([halves[:, :, :-1], halves[:, :, 1:]], -1))
-        real, imaginary = (parts * parts).chunk(2, -1)
-        x = F.pad((real + imaginary).sqrt(), (0, 0, 1, 1))
-        x = self.first(torch.cat([x[:, :, :4], x[:, :, 1:5], x[:, :, 2:]], -1)).relu().flatten(2)
+        frames = windows.reshape(-1, WINDOW).index_select(1, _FRAMES).reshape(-1, 256)
+        parts = self.spectrum(frames)
+        real, imaginary = (parts * parts).split(_BINS, 1)
+        x = F.pad((real + imaginary).sqrt().reshape(-1, 4, _BINS), (0, 0, 1, 1))
+        x = self.first(x.index_select(1, _NEIGHBOURS).reshape(-1, 3 * _BINS)).relu()
+        x = x.reshape(-1, 4 * WIDTH)
         for layer in self.rest:
             x = layer(x).relu()
-        x, (hidden, cell) = self.lstm(x, tuple(s.contiguous() for s in state[None].chunk(2, -1)))
+        x = x.reshape(-1, windows.shape[1], WIDTH)
+        x, after = self.lstm(x, tuple(s.contiguous() for s in state[None].split(WIDTH, 2)))
         features = x.relu()
-        return self.out(features), features, torch.cat([hidden[0], cell[0]], -1)
+        return self.out(features), features, torch.cat(after, 2).squeeze(0)
 
 
 def load_silero() -> Silero:

@@ -3,10 +3,12 @@
 import torch
 from torch import Tensor, nn
 
-from floorcast.voice.layout import BANDS, CHANGE_HOPS
 from floorcast_lab.voice import silero
+from floorcast_lab.voice.features import BANDS
 
 CONTEXT = 16
+CHANGE_HOPS = 2
+"""The hop network compares each mel frame with the one this long before."""
 _WIDTH = 48
 _LOGIT_SCALE = 4
 
@@ -22,7 +24,7 @@ class Listener(nn.Module):
         self.summary = nn.Linear(silero.WIDTH, CONTEXT - 1)
 
     def forward(self, windows: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """Maps (streams, blocks, SILERO_WINDOW) samples to (streams, blocks, CONTEXT)."""
+        """Maps (streams, blocks, silero.WINDOW) samples to (streams, blocks, CONTEXT)."""
         logit, features, state = self.silero(windows, state)
         return self.summarise(logit, features), state
 
@@ -47,8 +49,8 @@ class HopNetwork(nn.Module):
         now, before = mel[:, CHANGE_HOPS:], mel[:, :-CHANGE_HOPS]
         level = now.mean(2, keepdim=True)
         x = torch.cat([(now - level) / 3, ((now - before) / 3).tanh(), level / 4 + 3], 2)
-        x, state = self.gru(torch.cat([self.read(x).relu(), context], 2), state[None])
+        x, state = self.gru(torch.cat([self.read(x).relu(), context], 2), state.contiguous()[None])
         silero_logit = context[..., 0] * _LOGIT_SCALE
-        logit = self.out(torch.cat([x, context], 2))[..., 0] + silero_logit / 2
+        logit = self.out(torch.cat([x, context], 2)).squeeze(2) + silero_logit / 2
         # Silero has heard far more kinds of sound, so it keeps a say, too small to delay an edge.
-        return 0.8 * logit.sigmoid() + 0.2 * silero_logit.sigmoid(), logit, state[0]
+        return 0.8 * logit.sigmoid() + 0.2 * silero_logit.sigmoid(), logit, state.squeeze(0)

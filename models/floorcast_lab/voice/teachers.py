@@ -10,7 +10,6 @@ from torch import nn
 from torch.nn import functional as F
 
 from floorcast.units import HOP_SAMPLES, SAMPLE_RATE, Floats, Samples
-from floorcast.voice.layout import SILERO_WINDOW
 from floorcast_lab.voice import silero
 from floorcast_lab.voice.old_checkpoint import read_old_checkpoint
 from floorcast_lab.voice.precision import low_precision
@@ -23,7 +22,7 @@ def label_speech(network: silero.Silero, samples: Samples) -> NDArray[np.bool_]:
     """Silero's speech for each hop, with edges moved to where the energy is."""
     hops = len(samples) // HOP_SAMPLES
     padded = F.pad(torch.from_numpy(samples), (64, silero.NATIVE_STRIDE))
-    windows = padded.unfold(0, SILERO_WINDOW, silero.NATIVE_STRIDE)
+    windows = padded.unfold(0, silero.WINDOW, silero.NATIVE_STRIDE)
     logits = network(windows[None], torch.zeros(1, 2 * silero.WIDTH))[0].flatten().numpy()
     heard = logits[np.arange(hops) * HOP_SAMPLES // silero.NATIVE_STRIDE] > 0
     if not heard.any():

@@ -1,7 +1,7 @@
 """Teaches the matcher on simulated calls between voices that the encoder never heard."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,29 +10,37 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
-from floorcast.units import HOP_SAMPLES
-from floorcast.voice.layout import BLOCK_HOPS
-from floorcast.voice.level import hop_levels
+from floorcast.voice.layout import BLOCK_HOPS, QUIET_BLOCKS, QUIET_SPEECH
 from floorcast_lab.voice.calls import Call, simulate_call
 from floorcast_lab.voice.corpus import Corpus
-from floorcast_lab.voice.encoder import Encoder
+from floorcast_lab.voice.encoder import Encoder, level_of, patches_of
 from floorcast_lab.voice.features import log_mel
 from floorcast_lab.voice.fitting import fit
 from floorcast_lab.voice.matcher import Matcher
 from floorcast_lab.voice.precision import low_precision
-from floorcast_lab.voice.train_speech import PlainVad, held
+from floorcast_lab.voice.train_speech import PlainVad
 
-_HOPS = 2500
-_BATCH = 16
-_PAUSE_HOPS = 40
-_TARGET_WEIGHT = 1.5
+_PIECES, _PIECE_BLOCKS = 8, 64
+"""A call is learned from in pieces, one a step, with the state carried between them."""
+_HOPS = _PIECES * _PIECE_BLOCKS * BLOCK_HOPS
+_CALLS = 16
+_ENROLMENT_HOPS = 750
+_PAUSE_HOPS = 30
+_TARGET_WEIGHT = 1.3
 """Losing the user's words is worse than passing a bystander's."""
 
 
-@dataclass(frozen=True)
-class HeardCalls:
+class Heard(NamedTuple):
+    """What the matcher is given at run time, as (calls, blocks, n)."""
+
     evidence: Tensor
-    heard: Tensor
+    speech: Tensor
+    level: Tensor
+    awake: Tensor
+
+
+class HeardCalls(NamedTuple):
+    heard: Heard
     targets: Tensor
     """(calls, voices, EMBEDDING)."""
     speaking: Tensor
@@ -40,24 +48,45 @@ class HeardCalls:
 
 
 @torch.no_grad()
-def hear_calls(calls: list[Call], vad: PlainVad, encoder: Encoder) -> HeardCalls:
-    """Everything that the matcher is given at run time."""
-    samples = np.stack([call.samples for call in calls])
-    mel = log_mel(samples)
-    speech, _ = vad(mel, *vad.hear(torch.from_numpy(samples)))
-    level = torch.from_numpy(hop_levels(samples.reshape(len(calls), -1, HOP_SAMPLES)))
-    heard = torch.stack([speech, speech * level], 2).unflatten(1, (-1, BLOCK_HOPS)).mean(2)
-    enrolments = [log_mel(audio[None])[0] for call in calls for audio in call.enrolments]
-    blocks = torch.tensor([len(frames) // BLOCK_HOPS for frames in enrolments])
-    # Few distinct shapes, because each one costs a new convolution plan.
-    padded = torch.stack([F.pad(frames, (0, 0, 0, 750 - len(frames))) for frames in enrolments])
+def hear(samples: Tensor, vad: PlainVad, encoder: Encoder) -> Heard:
+    mel = log_mel(samples.numpy())
+    speech = vad(mel, *vad.hear(samples))[0].unflatten(1, (-1, BLOCK_HOPS))
+    # A stream starts awake, as if speech had just ended.
+    loudest = F.pad(speech.amax(2), (QUIET_BLOCKS, 0), value=1)
+    awake = loudest.unfold(1, QUIET_BLOCKS + 1, 1).amax(2, keepdim=True) > QUIET_SPEECH
+    evidence = _evidence(encoder, mel)
+    return Heard(evidence, speech.mean(2, keepdim=True), level_of(patches_of(mel)), awake)
+
+
+def _evidence(encoder: Encoder, mel: Tensor) -> Tensor:
     with low_precision(mel.device):
-        evidence = torch.cat([encoder.whole(part) for part in mel.split(4)])
-        enrolled = torch.cat([encoder.whole(part) for part in padded.split(12)])
-    within = torch.arange(enrolled.shape[1]) < blocks[:, None]
-    targets = F.normalize((enrolled * within[..., None]).sum(1)).unflatten(0, (len(calls), -1))
-    speaking = torch.from_numpy(np.stack([call.speaking for call in calls]))
-    return HeardCalls(evidence, heard, targets, speaking)
+        return torch.cat([encoder.whole(part) for part in mel.split(4)])
+
+
+@torch.no_grad()
+def hear_calls(calls: list[Call], vad: PlainVad, encoder: Encoder) -> HeardCalls:
+    mels = [log_mel(audio[None])[0] for call in calls for audio in call.enrolments]
+    # One shape, because each new one costs a convolution plan.
+    padded = torch.stack([F.pad(mel, (0, 0, 0, _ENROLMENT_HOPS - len(mel))) for mel in mels])
+    sums = [
+        e[: len(m) // BLOCK_HOPS].sum(0)
+        for e, m in zip(_evidence(encoder, padded), mels, strict=True)
+    ]
+    return HeardCalls(
+        hear(torch.from_numpy(np.stack([call.samples for call in calls])), vad, encoder),
+        F.normalize(torch.stack(sums)).unflatten(0, (len(calls), -1)),
+        torch.from_numpy(np.stack([call.speaking for call in calls])),
+    )
+
+
+def match(matcher: Matcher, heard: Heard, target: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """Logits for (calls, blocks), and the state after them, with the last logit appended."""
+    logits = []
+    for evidence, speech, level, awake in zip(*(part.unbind(1) for part in heard), strict=True):
+        logit, advanced = matcher(evidence, speech, level, target, state[:, :-1])
+        state = torch.where(awake, torch.cat([advanced, logit], 1), state)
+        logits.append(state[:, -1])
+    return torch.stack(logits, 1), state
 
 
 def train_matcher(
@@ -68,37 +97,64 @@ def train_matcher(
     checkpoint: Path,
     steps: int,
 ) -> Matcher:
-    def batch(seed: int) -> HeardCalls:
+    def simulate(seed: int) -> HeardCalls:
         rng = np.random.default_rng([2, seed])
-        calls = [simulate_call(rng, corpus, speakers, _HOPS, enrol=True) for _ in range(_BATCH)]
+        calls = [simulate_call(rng, corpus, speakers, _HOPS, enrol=True) for _ in range(_CALLS)]
         return hear_calls(calls, vad, encoder)
 
-    pool = [batch(0)]
-    typical = pool[0].evidence.norm(dim=2).quantile(0.75).item()
-    matcher = Matcher(evidence_scale=1 / typical)
+    pool = [simulate(0)]
+    matcher = Matcher(1 / pool[0].heard.evidence.norm(dim=2).quantile(0.75).item())
+    running: list[list[Tensor]] = []
+    """The rest of each group of calls under way: its inputs, labels, weights, target and state."""
 
     def losses(rng: Generator, _: float) -> dict[str, Tensor]:
-        pool.extend(batch(seed) for seed in range(len(pool), min(120, 1 + steps // 8)))
-        return matcher_losses(matcher, pool[rng.integers(len(pool))], rng)
+        pool.extend(simulate(seed) for seed in range(len(pool), min(100, steps // 10)))
+        fresh = torch.zeros(_CALLS, matcher.state_size + 1)
+        running.append([*_trial(rng, pool[rng.integers(len(pool))]), fresh])
+        *heard, labels, weights = (
+            torch.cat([group[i][:, :_PIECE_BLOCKS] for group in running]) for i in range(6)
+        )
+        target, state = (torch.cat([group[i] for group in running]) for i in (6, 7))
+        logits, state = match(matcher, Heard(*heard), target, state)
+        running[:] = [
+            [*(part[:, _PIECE_BLOCKS:] for part in group[:6]), group[6], after]
+            for group, after in zip(running, state.detach().split(_CALLS), strict=True)
+            if group[0].shape[1] > _PIECE_BLOCKS
+        ]
+        loss = F.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
+        return {"match": loss / (weights.sum() + 1)}
 
     fit(matcher, losses, checkpoint, steps, rate=6e-3, decay=0.05)
     return matcher
 
 
-def matcher_losses(matcher: Matcher, calls: HeardCalls, rng: Generator) -> dict[str, Tensor]:
-    rows = torch.arange(len(calls.evidence))
+def _trial(rng: Generator, calls: HeardCalls) -> list[Tensor]:
+    """Picks each call's target: the inputs, the labels and their weights, and the target."""
+    rows = torch.arange(len(calls.targets))
     who = torch.from_numpy(rng.integers(calls.targets.shape[1], size=len(rows)))
-    state = torch.zeros(len(rows), matcher.state_size)
-    second, first, _ = matcher(calls.evidence, calls.heard, calls.targets[rows, who], state)
+
+    def nuisance(chance: float, most: float) -> Tensor:
+        """The direction of a voice from another call, at a random strength."""
+        strengths = rng.uniform(0, most, (len(rows), 1)) * (rng.random((len(rows), 1)) < chance)
+        voices = calls.targets.roll(int(rng.integers(1, len(rows))), 0)[:, rng.integers(3)]
+        return torch.from_numpy(strengths).float() * voices
+
+    # Real channels and moods move embeddings further than simulated ones. One shift is shared by
+    # everything heard in the call, and one falls on the enrolment alone.
+    shared, evidence = nuisance(0.3, 0.7), calls.heard.evidence
+    evidence = evidence + 0.5 * evidence.norm(dim=2, keepdim=True) * shared[:, None]
+    target = F.normalize(calls.targets[rows, who] + shared + nuisance(0.35, 0.9))
+    return [evidence, *calls.heard[1:], *_labels(calls.speaking, who), target]
+
+
+def _labels(speaking: Tensor, who: Tensor) -> tuple[Tensor, Tensor]:
+    """For each block, the target's share of the speech that its logit holds for, and how much."""
+    anybody, hops = speaking.any(1), torch.arange(speaking.shape[2])
     # A short pause still belongs to whoever spoke last, though it counts for little.
-    anybody, hops = calls.speaking.any(1), torch.arange(calls.speaking.shape[2])
     latest = (anybody * hops).cummax(1).values
-    labels = calls.speaking[rows, who].gather(1, latest).float()
+    own = speaking[torch.arange(len(who)), who].gather(1, latest)
     weights = torch.where(anybody, 1.0, 0.15 * (hops - latest < _PAUSE_HOPS))
-    weights = weights * (1 + (_TARGET_WEIGHT - 1) * labels)
-    weights = weights / weights.mean()
-
-    def loss(logits: Tensor) -> Tensor:
-        return F.binary_cross_entropy_with_logits(held(logits[..., None])[..., 0], labels, weights)
-
-    return {"second look": loss(second), "first look": 0.5 * loss(first)}
+    weights = weights * torch.where(own, _TARGET_WEIGHT, 1)
+    held = F.pad(torch.stack([weights * own, weights]), (1 - BLOCK_HOPS, BLOCK_HOPS - 1))
+    own_weight, weight = held.unflatten(2, (-1, BLOCK_HOPS)).sum(3)
+    return own_weight / (weight + 1e-6), weight
