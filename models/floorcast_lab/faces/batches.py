@@ -29,7 +29,9 @@ class Batch(NamedTuple):
     audio: Tensor
     motion: Tensor
     speaking: Tensor
-    """(faces, frames): this face is heard."""
+    """(faces, frames): this face speaks, and is heard now or a moment apart."""
+    audible: Tensor
+    """(faces, frames): the same, on the sound's clock."""
     talking: Tensor
     """(faces, frames): its lips talk, heard or not."""
     offset: Tensor
@@ -61,16 +63,23 @@ class Studio:
             np.where(who.sum(0) == 1, np.array([a.voice for a in actors])[who.argmax(0)], -1)
             for who, actors in zip(heard, scenes, strict=True)
         ]
-        # A camera has one offset. A picture tiled from several cameras has one for each face.
-        shared = rng.normal(1, rng.choice([1.2, 3.2], (len(scenes), 1)))
-        own = rng.normal(0, 1.5, (len(scenes), faces)) * (rng.random((len(scenes), 1)) < 0.6)
-        offsets = (shared + own).clip(EARLIEST + 0.5, LATEST - 0.5).ravel()
+        # Each camera is a little out of sync. Then the network may delay or advance the sound,
+        # which does not change when the face spoke.
+        own = rng.normal(1.3, 1.7, (len(scenes), faces))
+        own = np.where(rng.random((len(scenes), 1)) < 0.7, own, own[:, :1])
+        transit = (
+            rng.normal(*rng.choice([(0.3, 0.6), (1.0, 3.2)], len(scenes)).T).round().repeat(faces)
+        )
+        offsets = (own.ravel() + transit).clip(EARLIEST + 0.5, LATEST - 0.5)
+        audible = np.concatenate([who[:faces] for who in heard])
+        when = (np.arange(FRAMES) + transit[:, None]).clip(0, FRAMES - 1).astype(int)
         motion, talking = self._film(rng, seen, offsets)
         return Batch(
             faces,
             torch.from_numpy(np.stack([self._mix(rng, actors) for actors in scenes])),
             _through_slow_cameras(rng, motion, faces),
-            torch.from_numpy(np.concatenate([who[:faces] for who in heard])),
+            torch.from_numpy(np.take_along_axis(audible, when, 1)),
+            torch.from_numpy(audible),
             talking,
             torch.from_numpy(offsets).float(),
             torch.from_numpy(np.stack([who.any(0) for who in heard])),
@@ -132,7 +141,7 @@ class Studio:
             first = HOPS * rng.integers(*rng.choice(self._corpus.noises))
             noise = self._hops[first : first + len(mix)]
             mix[: len(noise)] += noise * _gain(-rng.uniform(4, 35)) ** power
-        hiss = (PACKED_LEVEL * _gain(-rng.uniform(12, 70))) ** power
+        hiss = (PACKED_LEVEL * _gain(-rng.uniform(10, 62))) ** power
         level = _gain(rng.uniform(-26, 10)) ** power
         if self._samples:
             mix += hiss * rng.standard_normal(mix.shape, np.float32)

@@ -11,7 +11,7 @@ from floorcast.errors import FloorcastError
 
 @dataclass(frozen=True)
 class Corpus:
-    """Positions are 25 Hz frames. Person i's own voice is voice i; the other voices have no face."""
+    """Positions are 25 Hz frames. Person i's own voice is voice i; other voices have no face."""
 
     sound: NDArray[np.int16]
     """(frames, 640): the voices end to end, then the noises."""

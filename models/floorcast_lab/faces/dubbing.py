@@ -4,6 +4,8 @@ Each frame of the voice gets a frame of footage in which the person made a simil
 as long as possible. The lips then fit the voice about as loosely as they do in hard real video.
 """
 
+from itertools import pairwise
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.fft import dct
@@ -32,7 +34,7 @@ def dub(voice: Floats, footage: Floats) -> NDArray[np.int32]:
     """The cheapest path through `footage`, one frame for each of `voice`, by Viterbi's method."""
     total = np.full((len(voice), len(footage) + 2), np.inf, np.float32)
     total[:, 2:] = (footage**2).sum(axis=1) - 2 * voice @ footage.T
-    for old, new in zip(total, total[1:], strict=False):
+    for old, new in pairwise(total):
         paced = np.minimum(old[2:], old[:-2]) + _CHANGE_OF_PACE
         new[2:] += np.minimum(np.minimum(old[1:-1], paced), old.min() + _JUMP)
     path = [int(total[-1].argmin())]

@@ -2,20 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from floorcast.asd.scene import Scene
+from floorcast.asd.grid import Grid
 from floorcast.errors import FloorcastError
 from floorcast.faces.model import FaceDetector
 from floorcast.faces.tracker import Tracker
-from floorcast.media.file import AudioChunk, MediaFile
+from floorcast.media.file import AudioChunk, MediaFile, VideoChunk
 from floorcast.picture import Picture
-from floorcast.units import FRAME_RATE, Floats, Pixels, Samples
+from floorcast.units import FRAME_RATE, SAMPLE_RATE, Floats, Pixels, Samples
 
 VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".mov", ".avi", ".mpg", ".mpeg", ".m4v")
 Spans = Sequence[Sequence[float]]
@@ -72,29 +72,37 @@ def find_people(source: Path) -> dict[str, list[Clip]]:
     return people
 
 
-def grid_frames(path: Path, tracker: Tracker) -> Iterator[tuple[int, Picture, Samples]]:
-    """The file's pictures and sound as the video stage would get them."""
-    media, scene = MediaFile(path), Scene(tracker, None)
-    media.require_audio()
+def play(chunks: Iterable[AudioChunk | VideoChunk], grid: Grid) -> Iterator[float]:
+    """Pushes `chunks` into `grid`, and yields each time up to which it may be stepped."""
     end = 0.0
-    for chunk in media:
-        while taken := scene.take(min(chunk.time, end)):
-            yield taken[:3]
+    for chunk in chunks:
         if isinstance(chunk, AudioChunk):
-            scene.push_audio(chunk.samples, chunk.time)
+            grid.push_audio(chunk.samples, chunk.time)
+            end = max(end, chunk.time + len(chunk.samples) / SAMPLE_RATE)
         else:
-            scene.push_picture(chunk.picture, chunk.time)
-            end = chunk.time + 1 / FRAME_RATE
-    while taken := scene.take(end):
-        yield taken[:3]
+            yield chunk.time
+            grid.push_picture(chunk.picture, chunk.time)
+            end = max(end, chunk.time + 1 / FRAME_RATE)
+    yield end
+
+
+def grid_frames(
+    chunks: Iterable[AudioChunk | VideoChunk],
+) -> Iterator[tuple[int, Picture, Samples]]:
+    """Each frame's number, picture and sound, as the video stage would get them."""
+    grid = Grid()
+    for until in play(chunks, grid):
+        while frame := grid.take(until):
+            yield frame.number, frame.picture, frame.sound
 
 
 def read_shots(path: Path, detector: FaceDetector) -> Iterator[Shot]:
     """Follows the largest face, which is taken to be the one heard."""
-    tracker = Tracker(detector)
+    media, tracker = MediaFile(path), Tracker(detector)
+    media.require_audio()
     rows: list[tuple[int, Pixels, list[float], Samples]] = []
     followed = None
-    for frame, picture, sound in grid_frames(path, tracker):
+    for frame, picture, sound in grid_frames(media):
         faces = {n: face for n, face in tracker.update(picture).items() if tracker.visible(n)}
         largest = max(faces, key=lambda n: faces[n].box[3], default=None)
         if largest != followed or len(rows) == _SHOT_FRAMES[1]:

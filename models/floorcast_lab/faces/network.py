@@ -25,7 +25,7 @@ from floorcast_lab.faces.timeline import Step, Timeline
 Mixer = Literal["cast", "roster", "none"]
 Audio = Literal["mel", "sinc"]
 
-EARLIEST, LATEST = -7, 9
+EARLIEST, LATEST = -7, 10
 """The range of offsets searched: how many frames the sound lags the lips."""
 LAGS = LATEST - EARLIEST + 1
 
@@ -57,12 +57,10 @@ class LipSync(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.lags = nn.Buffer(torch.arange(EARLIEST, LATEST + 1.0), persistent=False)
-        self.prior = nn.Parameter(-((self.lags - 1) / 5).square().repeat(_GUESSES, 1))
-        self.proof = nn.Linear(_MEASURES, 1)
-        self.choice = nn.Linear(_MEASURES + 2, _GUESSES, bias=False)
-        nn.init.constant_(self.proof.weight, 0.3)
-        nn.init.constant_(self.proof.bias, -0.1)
-        nn.init.uniform_(self.choice.weight, 0, 0.3)
+        self.prior = nn.Parameter(-((self.lags - 2) / 5).square().repeat(_GUESSES, 1))
+        self.proof = nn.Parameter(torch.full((_MEASURES, 1), 0.3))
+        self.doubt = nn.Parameter(torch.tensor([0.1]))
+        self.choice = nn.Parameter(0.3 * torch.rand(_GUESSES, _MEASURES + 2))
 
     def forward(
         self, sound: Encoding, voice: Tensor, mouth: Encoding, scenes: Timeline, faces: Timeline
@@ -83,20 +81,19 @@ class LipSync(nn.Module):
         recalled = faces.recall(voice, heard, torch.cat([match, talking, one], 2), _VOICE_SPANS)
         mass = recalled[..., -1:]
         recalled = recalled / (mass + mass.new_tensor([[5.0], [20.0]]))
-        measures = 3 * torch.cat([recent, recalled[..., :LAGS]], 2).transpose(2, 3)
+        measures = 3 * torch.cat([recent, recalled[..., :LAGS]], 2)
 
         # Proof of an offset builds up while the face speaks, and its neighbours' counts too.
-        proof = faces.decayed(self.proof(measures)[..., 0].relu().square(), (_OFFSET_SPAN,))[
-            :, :, 0
-        ]
+        proof = ((measures * self.proof).sum(2) - self.doubt).relu().square()
+        proof = faces.decayed(proof, (_OFFSET_SPAN,))[:, :, 0]
         pooled = faces.scene_sum(torch.cat([proof, one], 2))
-        both = torch.stack([proof, pooled[..., :-1]], 3)
-        both = both / (both.mean(2, keepdim=True) + 30)
-        logits = 2 * self.choice(torch.cat([measures, both], 3)).transpose(2, 3) + self.prior
+        both = torch.stack([proof, pooled[..., :-1]], 2)
+        clues = torch.cat([measures, both / (both.mean(3, keepdim=True) + 30)], 2)
+        logits = 2 * (self.choice @ clues) + self.prior
         weights = logits.softmax(3)
         evidence = [
-            (weights @ torch.cat([measures, both[..., :1]], 3)).flatten(2),
-            measures.mean(2),
+            (clues[:, :, :-1] @ weights.transpose(2, 3)).flatten(2),
+            measures.mean(3),
             weights.amax(3),
             (weights[:, :, :1] * self.lags).sum(3) / 4,
             recalled[..., LAGS:].flatten(2),

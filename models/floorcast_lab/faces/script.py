@@ -127,7 +127,7 @@ class Playwright:
             elif habit == "pause":
                 first, end = first - rng.integers(3), end + rng.integers(3)
             else:
-                # Slowed talk looks like smiles and grimaces, and one syllable repeated like chewing.
+                # Slowed talk looks like smiles and grimaces, and a repeated syllable like chewing.
                 first = rng.choice(np.flatnonzero(self._speech[actor.person]))
                 slow = habit == "expressions"
                 end = first + (rng.integers(6, 40) if slow else rng.integers(3, 7))

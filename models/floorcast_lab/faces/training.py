@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from floorcast_lab.faces.batches import Batch, Studio
 from floorcast_lab.faces.losses import c3asd_losses, losses
 from floorcast_lab.faces.network import Audio, Mixer, SpeakerNetwork
 from floorcast_lab.faces.timeline import Whole
 from floorcast_lab.voice.fitting import fit
+from floorcast_lab.voice.precision import low_precision
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +41,9 @@ def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> 
         faces, *tensors = studio.batch(np.random.default_rng([recipe.seed, rng.integers(2**32)]))
         batch = Batch(faces, *(tensor.to(device) for tensor in tensors))
         timeline = Whole(faces)
-        out = network(batch.audio, batch.motion, timeline, timeline)
+        with low_precision(torch.device(device)):
+            out = network(batch.audio, batch.motion, timeline, timeline)
+        out = tree_map_only(Tensor, Tensor.float, out)
         return losses(out, batch) | (c3asd_losses(out, batch) if recipe.c3asd else {})
 
     fit(network, step, folder / f"{recipe.name}.pt", recipe.steps, rate=6e-3, decay=0.05)
