@@ -1,5 +1,7 @@
 """`floorcast demo`, `floorcast serve` and the sample call."""
 
+import asyncio
+import json
 import os
 import re
 import signal
@@ -7,16 +9,21 @@ import subprocess
 import sys
 from urllib.request import ProxyHandler, build_opener
 
+import aiohttp
+import numpy as np
 import psutil
 import pytest
 
-from floorcast.engine import Engine
+from floorcast.engine import Engine, FloorOptions
 from floorcast.media.audio import read_audio
 from floorcast.media.file import MediaFile
 from floorcast.models import ModelOptions, load_models
 from floorcast.replay import replay
 from floorcast_agent.sample import CAMERAS, ENROLMENTS
+from floorcast_agent.sample.call import direct
+from floorcast_agent.web.server import Page, PageOptions
 from floorcast_lab.sample.__main__ import BYSTANDER, LAPTOP, LEFT, SCRIPT
+from tests.support.rooms import until
 
 FLOORCAST = [sys.executable, "-m", "floorcast_agent"]
 FLAGS = ["--port", "0", "--faces", "mtcnn"]
@@ -91,3 +98,25 @@ def test_the_page_is_served_and_a_signal_leaves_nothing_running(command, livekit
             process.send_signal(signal.SIGTERM)
         assert "Traceback" not in process.communicate(timeout=60)[0]
     assert process.returncode == 0 and not any(child.is_running() for child in children)
+
+
+async def test_the_sample_is_heard_on_the_page_until_a_guest_joins(stack):
+    models = load_models(ModelOptions(faces="mtcnn"))
+    call = await stack.enter_async_context(direct(models, FloorOptions(), lambda _: None))
+    page = await stack.enter_async_context(Page(call.engine, PageOptions(port=0), sample=True))
+    client = await stack.enter_async_context(aiohttp.ClientSession())
+    socket = await stack.enter_async_context(client.ws_connect(page.url + "feed"))
+    stack.callback(asyncio.create_task(call.play(page)).cancel)
+    async for message in socket:
+        if message.type == aiohttp.WSMsgType.BINARY:
+            header, _, payload = message.data.partition(b"\n")
+            if json.loads(header)["kind"] == "sound" and np.frombuffer(payload, "<f4").max() > 0.1:
+                break
+
+    def muted():
+        return [state.muted for state in call.engine.floor.participants()]
+
+    page.guests.add("guest-1")
+    await until(lambda: muted() == [True, True])
+    page.guests.clear()
+    await until(lambda: muted() == [False, False])

@@ -140,11 +140,13 @@ class Director:
                 return self._wide(talkers)
             if self._pairable(talkers):
                 return self._pair(talkers)
-        # A shot of several stays through their pauses, until somebody has the floor alone.
-        settling = crosstalk > 0 or not talkers
-        several = len(self._plan.people) > 1 and self._holder in self._plan.people
-        if several and settling and all(map(self._available, self._plan.people)):
-            return self._plan
+        on_air = self._plan.people
+        if on_air and all(map(self._available, on_air)):
+            # A shot of several stays through their pauses, until somebody has the floor alone.
+            settling = len(on_air) > 1 and self._holder in on_air and crosstalk > 0
+            # Nor is there any use in cutting to somebody who finished while the last shot ran out.
+            if settling or self._holder not in talkers:
+                return self._plan
         if self._holder is None:
             return _ROOM if self.pinned is None else self._single(Person(self.pinned, None))
         if self._exchanging and self._previous and self._pairable([self._holder, self._previous]):

@@ -8,15 +8,17 @@ WHOLE: Box = (0.0, 0.0, 1.0, 1.0)
 PROGRAMME_ASPECT = 16 / 9
 
 # Heights of a crop, in face heights: head and shoulders, and the tightest that keeps the hair.
-_LOOSE, _TIGHT = 2.6, 1.8
+_LOOSE, _TIGHT = 2.6, 2.0
 # The least width of a crop, in face widths.
 _NARROWEST = 1.5
 # Enlarging a distant face any further shows only its pixels.
 _MIN_HEIGHT = 0.25
 # The share of the spare height that goes above the face. It puts the eyes near the upper third.
 _HEADROOM = 0.4
+# A crop tightens rather than put the face nearer to its side than this share of its width.
+_OFF_CENTRE = 0.4
 # The clearance from a neighbour's face, in widths of that face: their ear and hair.
-_CLEARANCE = 0.2
+_CLEARANCE = 0.4
 
 
 def frame_face(face: Box, others: Iterable[Box], camera_aspect: float, aspect: float) -> Box:
@@ -24,7 +26,9 @@ def frame_face(face: Box, others: Iterable[Box], camera_aspect: float, aspect: f
     x, y, width, height = face
     shape = aspect / camera_aspect
     left, right = _free_span(face, others)
-    tall = min(max(_LOOSE * height, _MIN_HEIGHT), (right - left) / shape)
+    centre = x + width / 2
+    room = min(right - left, min(centre - left, right - centre) / _OFF_CENTRE)
+    tall = min(max(_LOOSE * height, _MIN_HEIGHT), room / shape)
     tall = min(max(tall, _TIGHT * height), 1.0)
     wide = min(max(tall * shape, _NARROWEST * width), right - left)
     return _rounded(
