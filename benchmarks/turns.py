@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from livekit.plugins import floorcast, silero
+from rich.box import MARKDOWN
 from rich.console import Console
 from rich.table import Table
 
@@ -28,7 +29,7 @@ from tests.support.rooms import until
 RATE = 24_000
 AT_ONCE = 16
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
-PATIENCES = (0.2, GateOptions.patience, 0.7)
+MAX_HOLDS = (0.45, 0.8, GateOptions.max_hold, 2.0)
 # In hops: a barge-in is the start of a user's turn with nobody else near it.
 LEAD, LENGTH = 40, 150
 
@@ -107,6 +108,10 @@ async def run_trials(trial, cases, vad):
     return results
 
 
+def markdown_table(*headers, title):
+    return Table(*headers, title=title, box=MARKDOWN)
+
+
 def cells(figures):
     return [f"{figures.zeroed:.1%}", f"{figures.through:.0%}", f"{figures.hold_p90:.2f} s"]
 
@@ -126,7 +131,7 @@ async def compare(name, scenes):
         f"The assistant stops for its user, median (of {len(barge_ins)})",
         "Extra delay before it stops, median",
     ]
-    table = Table("Measure", "Stock Silero", "Floorcast", "Target", title=name)
+    table = markdown_table("Measure", "Stock Silero", "Floorcast", "Target", title=name)
     for row in zip(measures, *columns, ["5%", "10%", "0.50 s", "", "50 ms"], strict=True):
         table.add_row(*row)
     return table
@@ -136,15 +141,15 @@ def curve(name, scenes):
     stage = floorcast.VAD.load().stage
     streams = {stage.new_stream(stage.enroll(scene.enrolment)): scene for scene in scenes}
     scores = stage.process({stream: scene.mix for stream, scene in streams.items()})
-    table = Table(
+    table = markdown_table(
         "threshold",
-        *(f"patience {patience} s" for patience in PATIENCES),
+        *(f"max_hold {max_hold} s" for max_hold in MAX_HOLDS),
         title=f"{name}: zeroed / through / hold p90",
     )
     for threshold in THRESHOLDS:
         row = []
-        for patience in PATIENCES:
-            options = GateOptions(threshold=threshold, patience=patience)
+        for max_hold in MAX_HOLDS:
+            options = GateOptions(threshold=threshold, max_hold=max_hold)
             measured = [streams[key].measure(run_gate(scores[key], options)) for key in streams]
             row.append(" / ".join(cells(pool(measured))))
         table.add_row(str(threshold), *row)
@@ -160,7 +165,7 @@ async def main():
     parser.add_argument("--curve-only", action="store_true", help="skip the real-time sessions")
     args = parser.parse_args()
     logging.getLogger("livekit").setLevel(logging.ERROR)
-    console = Console(width=100)
+    console = Console(width=120)
     for folder in args.folders:
         scenes = [Scene.load(path) for path in sorted(folder.glob("scene*.json"))]
         if not scenes:

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from livekit.agents import Agent, AgentSession
 from livekit.plugins import floorcast, silero
+from rich.box import MARKDOWN
 from rich.console import Console
 from rich.table import Table
 
@@ -21,6 +22,8 @@ from tests.support.assistant import FRAME_SECONDS, Microphone, frames_of
 
 RATE = 24_000
 WARM_UP_FRAMES = 20
+# An enrolled VAD holds its events back while it is in doubt about a voice.
+BEHIND = floorcast.GateOptions.max_hold + 0.3
 
 
 async def open_stream(stack, vad, _):
@@ -62,7 +65,7 @@ async def measure(open_input, vads, clips, seconds):
                 lags.append(time.monotonic() - due)
                 push(frames[index % len(frames)])
         share = (time.process_time() - cpu) / (time.monotonic() - wall)
-        if any(heard and heard() < count * FRAME_SECONDS - 0.5 for _, heard in inputs):
+        if any(heard and heard() < count * FRAME_SECONDS - BEHIND for _, heard in inputs):
             print(f"{vads[0].provider} fell behind real time, so its CPU is understated")
     return share, np.percentile(lags, 99)
 
@@ -82,7 +85,14 @@ async def main():
         parser.error(f"no scenes in {args.scenes}")
     clips = [(enrolment, frames_of(mix, RATE)) for enrolment, mix in clips]
     table = Table(
-        "Work", "Silero CPU", "Our CPU", "Ratio", "Target", "Silero lag p99", "Our lag p99"
+        "Work",
+        "Silero CPU",
+        "Our CPU",
+        "Ratio",
+        "Target",
+        "Silero lag p99",
+        "Our lag p99",
+        box=MARKDOWN,
     )
     for work, open_input, count, target in [
         (f"{args.streams} VAD streams", open_stream, args.streams, "0.5; 10 ms"),

@@ -10,7 +10,7 @@ from floorcast.floor.gate import Gate, GateOptions
 from floorcast.scores import VoiceScores
 from floorcast_lab.turn_metrics import Gated, measure_scene, pool, run_gate
 
-QUIET, USER, OTHER, UNSURE = (0.02, 0.5), (1, 0.97), (1, 0.02), (1, 0.5)
+QUIET, USER, OTHER = (0.02, 0.5), (1, 0.97), (1, 0.02)
 
 probability = st.floats(0, 1, width=32)
 stretches = st.lists(
@@ -19,8 +19,7 @@ stretches = st.lists(
 options = st.builds(
     GateOptions,
     threshold=st.floats(0.05, 0.95),
-    patience=st.floats(0, 0.5),
-    max_hold=st.floats(0.5, 2),
+    max_hold=st.floats(0, 2),
 )
 
 
@@ -54,7 +53,7 @@ def test_with_no_known_voice_everything_passes_at_once(stretches, face):
 def test_the_user_is_held_only_at_the_onset():
     gated = gate((QUIET, 100), (USER, 300), (QUIET, 100))
     assert gated.passed.all()
-    assert 0 < gated.held[100] <= GateOptions.patience
+    assert 0 < gated.held[100] <= 0.2
     assert not gated.held[:100].any() and not gated.held[150:].any()
 
 
@@ -66,7 +65,7 @@ def test_a_bystander_is_zeroed_and_later_quiet_flows_again():
 
 def test_a_user_who_is_recognised_late_loses_nothing():
     assert gate((OTHER, 200), (OTHER, 25), (USER, 200)).passed[200:].all()
-    assert gate((QUIET, 50), ((1, 0.4), 60), (USER, 200)).passed.all()
+    assert gate((QUIET, 50), ((1, 0.45), 90), (USER, 200)).passed.all()
 
 
 def test_a_short_word_in_doubt_passes():
@@ -74,17 +73,17 @@ def test_a_short_word_in_doubt_passes():
 
 
 def test_the_users_turn_does_not_vouch_for_the_next_speaker():
-    gated = gate((USER, 200), (QUIET, 30), (USER, 8), (OTHER, 200))
+    gated = gate((USER, 200), (QUIET, 30), ((1, 0.8), 10), (OTHER, 200))
     assert not gated.passed[230:].any()
 
 
 def test_a_moment_of_likeness_does_not_let_a_bystander_in():
-    assert not gate((OTHER, 100), (USER, 10), (OTHER, 100)).passed.any()
+    assert not gate((OTHER, 100), (USER, 6), (OTHER, 100)).passed.any()
 
 
 def test_a_wary_gate_waits_to_be_sure():
-    leaning = scores_of([((1, 0.75), 50)])
-    assert Gate(GateOptions()).update(leaning) == [True] * 50
+    leaning = scores_of([((1, 0.8), 45)])
+    assert Gate(GateOptions()).update(leaning) == [True] * 45
     assert Gate(GateOptions()).update(leaning, wary=True) == []
 
 
@@ -105,9 +104,7 @@ def test_a_face_that_is_noticed_late_loses_nothing():
     assert verdicts == [True] * 55
 
 
-@pytest.mark.parametrize(
-    "bad", [{"threshold": 1}, {"threshold": float("nan")}, {"patience": 3}, {"max_hold": 60}]
-)
+@pytest.mark.parametrize("bad", [{"threshold": 1}, {"threshold": float("nan")}, {"max_hold": 60}])
 def test_bad_options_are_named(bad):
     with pytest.raises(FloorcastError, match=next(iter(bad))):
         GateOptions(**bad)

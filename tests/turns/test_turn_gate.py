@@ -87,9 +87,10 @@ async def test_there_is_no_steady_delay(start, user):
 
 
 @pytest.mark.parametrize("how", ["frames stop", "input disabled", "input ends", "gate closes"])
-async def test_held_speech_is_passed_on_and_ends_once(start, user, how):
-    patient = floorcast.GateOptions(patience=1)
-    assistant = await start({"enroll": user.enrolment, "matching": patient})
+async def test_held_speech_is_passed_on_and_ends_once(start, monkeypatch, user, how):
+    assistant = await start({"enroll": user.enrolment})
+    # In doubt whatever the model, so the word is certainly held.
+    monkeypatch.setattr("floorcast.floor.gate._RATE", 0)
     states, word = [], user.say(0.3)
     assistant.session.on("user_state_changed", lambda event: states.append(event.new_state))
     await assistant.microphone.play(word, speed=4)
