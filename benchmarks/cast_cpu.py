@@ -1,7 +1,6 @@
 """A streaming CAST-ASD step in ONNX Runtime, beside the same network on a sliding 2 s window."""
 
 import argparse
-import itertools
 import statistics
 import tempfile
 import time
@@ -80,14 +79,18 @@ def compare(network: CastNetwork, window: int, rounds: int) -> None:
 
 
 def soak(network: CastNetwork, minutes: int, faces: int) -> None:
-    clip, scene = random_frames(WINDOW_FRAMES, faces), CastScene()
-    frames = list(itertools.islice(itertools.cycle(clip), MINUTE_FRAMES))
-    print(f"\nminute  step ms ({faces} in the scene)  resident MB")
+    """A new stream runs now and then as a control: CPU time too varies with a machine's load."""
+    frames, scene = random_frames(WINDOW_FRAMES, faces), CastScene()
+    print("\nminute  step ms  a new stream's  resident MB")
     for minute in range(1, minutes + 1):
-        step = cpu_ms(stream, network, scene, frames) / len(frames)
-        print(
-            f"{minute:6}  {step:24.1f}  {psutil.Process().memory_info().rss >> 20:11}", flush=True
-        )
+        old, new = [], []
+        for clip in range(MINUTE_FRAMES // WINDOW_FRAMES):
+            old.append(cpu_ms(stream, network, scene, frames))
+            if clip % 5 == 0:
+                new.append(cpu_ms(stream, network, CastScene(), frames))
+        step, control = (statistics.median(times) / WINDOW_FRAMES for times in (old, new))
+        resident = psutil.Process().memory_info().rss >> 20
+        print(f"{minute:6}  {step:7.1f}  {control:14.1f}  {resident:11}", flush=True)
 
 
 def main() -> None:

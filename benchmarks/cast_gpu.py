@@ -1,6 +1,6 @@
 """Checks a CUDA backend against float32 on the CPU, then times CAST-ASD with 1 to 1,024 faces.
 
-It needs no download, no LiveKit and, for the torch backend, only numpy, torch and safetensors.
+It needs no download, no LiveKit and, for the torch backend, only numpy and torch.
 """
 
 import argparse

@@ -13,7 +13,7 @@ from floorcast.runtime.steps import Stepper
 from floorcast.units import FRAME_SAMPLES
 from floorcast_lab.published.checkpoints import read_cast, read_mimi
 from floorcast_lab.published.save import save_step
-from floorcast_lab.published.torch_backend import TorchBackend
+from floorcast_lab.published.torch_backend import TorchBackend, load_backends
 
 pytestmark = pytest.mark.oracle
 FRAMES = 50
@@ -116,9 +116,8 @@ def test_the_torch_backend(golden, makers_files):
     assert_close(stream(network, clip(golden, "live_w16")), golden["live_w16_logits"])
 
 
-def test_the_torch_backend_in_half_precision(golden, makers_files):
-    steps = torch_steps(makers_files, window=250)
-    network = CastNetwork(*(TorchBackend(step, "cpu", torch.float16) for step in steps))
+def test_the_torch_backend_in_half_precision(golden, converted):
+    network = CastNetwork(*load_backends(converted("mimi"), converted("cast"), 250, "cpu"))
     logits = stream(network, clip(golden, "live")[:6])
     assert_close(logits, golden["live_logits"][:, :6], 0.02)
 

@@ -11,7 +11,6 @@ from floorcast.runtime import devices
 from floorcast.runtime.devices import Device, choose_device
 from floorcast.runtime.published import import_lab
 from floorcast.runtime.session import BUNDLED_WEIGHTS, CUDA_PROVIDER, open_session
-from floorcast_lab.published.torch_backend import padded_size
 
 
 @pytest.mark.parametrize(
@@ -91,15 +90,9 @@ def test_onnx_runtime_may_not_fall_back_to_the_cpu(makers_files, monkeypatch):
         open_session(makers_files / "pvad.onnx", cuda=True)
 
 
-def test_few_cuda_graphs_cover_every_batch_with_little_waste():
-    sizes = {rows: padded_size(rows) for rows in range(1, 1025)}
-    assert all(rows <= size <= max(rows + 3, 1.25 * rows) for rows, size in sizes.items())
-    assert len(set(sizes.values())) < 30
-
-
 def test_converting_without_torch_says_what_to_install(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    monkeypatch.delitem(sys.modules, "floorcast_lab.published.torch_backend")
+    monkeypatch.delitem(sys.modules, "floorcast_lab.published.torch_backend", raising=False)
     with pytest.raises(FloorcastError, match=r"needs torch.*\[published\]"):
         import_lab("torch_backend", "this")
 

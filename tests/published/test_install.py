@@ -2,12 +2,17 @@
 
 import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 import torch
+from huggingface_hub import constants
 from typer.testing import CliRunner
 
 from floorcast.errors import FloorcastError
+from floorcast.faces.yunet import YUNET
+from floorcast.runtime.downloads import cached
 from floorcast.runtime.onnx_backend import STEP_FILE
 from floorcast.runtime.published import MODEL_FILE, cache_folder, install, installed, require
 from floorcast.runtime.session import open_session
@@ -135,3 +140,11 @@ def test_download_takes_what_a_folder_has_and_asks_the_hub_for_the_rest(
 
 def test_an_unknown_model_is_named():
     assert "no model 'talknet'" in str(download("talknet").exception)
+
+
+def test_livekits_download_files_fetches_the_face_detector(hub, shared):
+    hub.files[YUNET.name] = (shared / "models/yunet" / YUNET.name).read_bytes()
+    settings = {"HF_ENDPOINT": constants.ENDPOINT, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    command = [sys.executable, "-m", "livekit.agents", "download-files"]
+    subprocess.run(command, env=os.environ | settings | {"HF_HUB_OFFLINE": "0"}, check=True)
+    assert cached(YUNET).read_bytes() == hub.files[YUNET.name]

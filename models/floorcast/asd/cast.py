@@ -101,7 +101,7 @@ def load_cast(name: str, device: Device) -> CastDetector:
     faces, mimi = require(name), require("mimi")
     if device is Device.TORCH_CUDA:
         lab = import_lab("torch_backend", "running under torch")
-        network = CastNetwork(*lab.load_backends(mimi, faces, VARIANTS[name].window))
+        network = CastNetwork(*lab.load_backends(mimi, faces, VARIANTS[name].window, "cuda"))
     else:
         cuda = device is Device.ONNX_CUDA
         network = CastNetwork(OnnxBackend(mimi, cuda), OnnxBackend(faces, cuda))

@@ -73,7 +73,7 @@ def read_cast(path: Path, window: int) -> CastStep:
     checkpoint = read_torch_file(path)
     if not isinstance(checkpoint.get("state_dict"), Mapping):
         raise FloorcastError(f"{path.name} is not a CAST-ASD checkpoint: it has no state_dict")
-    settings = checkpoint.get("hyper_parameters", {}).get("asd", {})
+    settings = (checkpoint.get("hyper_parameters") or {}).get("asd") or {}
     # The settings may have been stripped from a released file, so its name counts too.
     if not settings.get("causal", True) or path.stem.endswith("_offline"):
         raise FloorcastError(

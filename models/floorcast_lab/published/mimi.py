@@ -115,7 +115,8 @@ class MimiStep(StepModule):
 def rotary(positions: Tensor, like: Tensor) -> tuple[Tensor, Tensor]:
     """Cosines and sines for (rows, positions). Positions grow for hours, hence the float64."""
     pair = torch.arange(0, _DEPTH, 2, device=positions.device).double()
-    turns = positions[:, None, :, None].double() * (10000.0 ** (-pair / _DEPTH) / math.tau)
+    rates = (pair * (-math.log(10000) / _DEPTH)).exp() / math.tau
+    turns = positions[:, None, :, None].double() * rates
     angles = (turns - turns.long()).float() * math.tau
     return angles.cos().to(like.dtype), angles.sin().to(like.dtype)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import onnx
 import torch
 from onnx import TensorProto, helper
-from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from floorcast.runtime.onnx_backend import STEP_FILE, WRITE_FILE
@@ -36,7 +35,7 @@ class _OnTables(nn.Module):
 
 
 def save_step(step: StepModule, folder: Path) -> None:
-    save_file(step.state_dict(), folder / WEIGHTS_FILE)
+    torch.save(step.state_dict(), folder / WEIGHTS_FILE)
     tables = {f"table.{name}": torch.zeros(4, *shape) for name, shape in step.tables.items()}
     inputs = {"rows": torch.arange(3), "ages": torch.arange(3), **step.example_inputs(), **tables}
     outputs = ["output", *(f"{name}.{part}" for name in tables for part in ("where", "entry"))]

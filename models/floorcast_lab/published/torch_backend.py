@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor
 
 from floorcast.runtime.steps import Indices, Inputs
@@ -13,17 +12,19 @@ from floorcast_lab.published.cast import CastStep
 from floorcast_lab.published.mimi import MimiStep
 from floorcast_lab.published.step_module import State, StepModule
 
-WEIGHTS_FILE = "weights.safetensors"
+WEIGHTS_FILE = "weights.pt"
 _Program = tuple[dict[str, Tensor], Callable[[], Tensor]]
 """Fixed input buffers, and the call that steps whatever they hold."""
 
 
-def load_backends(mimi: Path, cast: Path, window: int) -> tuple["TorchBackend", "TorchBackend"]:
-    """The converted Mimi and CAST-ASD in these folders, on CUDA."""
+def load_backends(
+    mimi: Path, cast: Path, window: int, device: str
+) -> tuple["TorchBackend", "TorchBackend"]:
+    """The converted Mimi and CAST-ASD in these folders, in half precision."""
 
     def load(step: StepModule, folder: Path) -> TorchBackend:
-        step.load_state_dict(load_file(folder / WEIGHTS_FILE))
-        return TorchBackend(step, "cuda", torch.float16)
+        step.load_state_dict(torch.load(folder / WEIGHTS_FILE, weights_only=True))
+        return TorchBackend(step, device, torch.float16)
 
     return load(MimiStep(), mimi), load(CastStep(window), cast)
 
