@@ -33,6 +33,9 @@ _STILL_SAME_VOICE = 0.46
 # An overheard voice is mostly much quieter, so close claims need more likeness.
 _CLOSE_CLAIM_DOUBT = 0.2
 _CLEAR_MARGIN_DB = 10.0
+# So does a fresh onset while several others talk, as it resembles one of theirs by chance.
+_CROWD_DOUBT = 0.17
+_SETTLED_HOPS = 40
 _SUPPORT_DB = 12.0
 _INCUMBENT_DB = 2.0
 # The cost is quadratic, so in a larger crowd the quietest go uncompared.
@@ -50,11 +53,16 @@ class Microphone:
         self._spectra = np.zeros((_HISTORY_HOPS, len(_BAND_WIDTHS)), np.float32)
         self._unanalysed = 0
         self._since_voiced = _VOICED_HOPS
+        self._voiced_for = 0
         self._support = 0.0
 
     @property
     def voiced(self) -> bool:
         return self._since_voiced < _VOICED_HOPS
+
+    @property
+    def settled(self) -> bool:
+        return self._voiced_for >= _SETTLED_HOPS
 
     @property
     def bonus_db(self) -> float:
@@ -65,6 +73,7 @@ class Microphone:
         self._hops.append(hop)
         self._unanalysed += 1
         self._since_voiced = 0 if voiced else self._since_voiced + 1
+        self._voiced_for = self._voiced_for + 1 if self.voiced else 0
         if voiced:
             self._support += (support - self._support) / 10
 
@@ -99,6 +108,9 @@ def _overhearing(voiced: list[Microphone]) -> list[Microphone]:
     order = np.argsort(-claims, kind="stable")[:_MAX_COMPARED]
     margins = claims[order] - claims[order, None]
     doubt = _CLOSE_CLAIM_DOUBT * (1 - margins / _CLEAR_MARGIN_DB).clip(0, 1)
+    talkers = sum(microphone.settled and not microphone.overhearing for microphone in voiced)
+    fresh = np.array([[not voiced[index].settled] for index in order])
+    doubt = np.maximum(doubt, fresh * _CROWD_DOUBT * min(talkers - 1, 2))
     like_a_better_claim = np.tril(_likeness(spectra[order]) - doubt, -1).max(axis=1)
     return [
         voiced[index]
