@@ -12,7 +12,7 @@ from contextlib import contextmanager
 import numpy as np
 import psutil
 
-from benchmarks.room import CAMERA, SHARED, cost
+from benchmarks.room import CAMERA, ONE_CORE, SHARED, cost
 from floorcast_agent.local_server import LocalServer
 from tests.support.crowd import Crowd, delays, percentile
 from tests.support.rooms import Call, Command
@@ -45,8 +45,7 @@ async def measure(seconds):
             viewer = await call.viewer()
             crowd = Crowd(call, SHARED, period=6, crisp=True)
             await crowd.join(8, CAMERA)
-            core = str(psutil.Process().cpu_affinity()[-1])
-            with Command(server, "join", call.name, prefix=("taskset", "-c", core)) as agent:
+            with Command(server, "join", call.name, prefix=ONE_CORE) as agent:
                 await agent.says("joined")
                 process = psutil.Process(agent.process.pid)
 

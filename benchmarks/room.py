@@ -1,6 +1,6 @@
 """A real room with the agent on one core, beside a client that only receives the same tracks.
 
-The server and the talkers get the other cores. Start-up and memory are measured on a worker.
+The server and the talkers run on the same machine. Start-up and memory are measured on a worker.
 """
 
 import argparse
@@ -26,6 +26,7 @@ CAMERA = (640, 360)
 # Talkers, their camera, and seconds between each one's turns: three or four speak at any time.
 ROOMS = {"audio": (24, None, 8.0), "video": (8, CAMERA, 3.0), "small": (3, CAMERA, 3.6)}
 WARM_UP = 4
+ONE_CORE = ("taskset", "-c", str(max(os.sched_getaffinity(0))))
 
 
 async def only_receive(name):
@@ -54,19 +55,18 @@ async def cost(process, crowd, seconds):
     return (sum(process.cpu_times()[:2]) - before) / (time.monotonic() - started), turns
 
 
-async def real_room(kind, seconds, core):
+async def real_room(kind, seconds):
     count, camera, period = ROOMS[kind]
-    pinned = ("taskset", "-c", str(core))
     with LocalServer() as server:
         async with Call(server) as call:
             viewer = await call.viewer()
             crowd = Crowd(call, SHARED, period, crisp=True)
             await crowd.join(count, camera)
-            with Command(server, "join", call.name, prefix=pinned) as agent:
+            with Command(server, "join", call.name, prefix=ONE_CORE) as agent:
                 await agent.says("joined")
                 ours, turns = await cost(psutil.Process(agent.process.pid), crowd, seconds)
                 seen = sum(bool(each.faces) for each in viewer.of("state")[-1].participants)
-            command = [*pinned, sys.executable, "-m", __spec__.name, "--only-receive", call.name]
+            command = [*ONE_CORE, sys.executable, "-m", __spec__.name, "--only-receive", call.name]
             environment = os.environ | server.environment
             with psutil.Popen(command, env=environment, stdout=subprocess.PIPE) as receiver:
                 try:
@@ -120,16 +120,13 @@ def main():
     if arguments.only_receive:
         asyncio.run(only_receive(arguments.only_receive))
     rows = arguments.rows or ["audio", "video", "start-up"]
-    cores = os.sched_getaffinity(0)
     if rooms := [row for row in rows if row != "start-up"]:
-        os.sched_setaffinity(0, cores - {max(cores)} or cores)
         print("Cores in use, and the event delay in ms (target: p99 under 300): from sending the")
         print("audio that confirms a start to speech_started at a client.")
         print(f"{'':20}{'agent':>7}{'receiver':>10}{'ratio':>7}{'median':>8}{'p99':>6}", end="")
         print(f"{'heard':>10}{'faces':>7}")
         for kind in rooms:
-            asyncio.run(real_room(kind, arguments.seconds, max(cores)))
-        os.sched_setaffinity(0, cores)
+            asyncio.run(real_room(kind, arguments.seconds))
     if "start-up" in rows:
         asyncio.run(start_up())
 

@@ -78,10 +78,13 @@ class Playback:
 
     async def aclose(self) -> None:
         """Leaves the room."""
+        if self._audio is not None:
+            self._audio.clear_queue()  # Or the client complains of an unfinished capture at exit.
         await self.room.disconnect()
         for source in (self._audio, self._video):
             if source is not None:
                 await source.aclose()
+        self._audio = self._video = None
 
 
 async def _play_audio(source: rtc.AudioSource, samples: Samples) -> None:

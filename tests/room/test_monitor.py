@@ -1,11 +1,13 @@
 import asyncio
 import time
 
+import numpy as np
 import pytest
 from livekit import api, rtc
 from livekit.plugins import floorcast
 
 from floorcast_agent.playback import Playback
+from tests.support.crowd import talking_head
 from tests.support.rooms import until
 
 pytestmark = pytest.mark.room
@@ -98,6 +100,41 @@ async def test_a_screen_share_that_talks_is_not_a_speaker(call, start_monitor, a
     assert not viewer.of("speech_started")
     await ana.play(ana_voice.say(1.0))
     await viewer.next("speech_started", "ana")
+
+
+async def test_speech_on_one_channel_of_a_48_khz_stereo_microphone_is_heard(
+    call, start_monitor, ana_voice
+):
+    viewer = await call.viewer()
+    await start_monitor()
+    source = rtc.AudioSource(48_000, 2)
+    track = rtc.LocalAudioTrack.create_audio_track("microphone", source)
+    options = rtc.TrackPublishOptions(source=rtc.TrackSource.SOURCE_MICROPHONE)
+    ana = await call.connect("ana")
+    await (await ana.local_participant.publish_track(track, options)).wait_for_subscription()
+    right = (ana_voice.say(0.9).repeat(3) * 32767).astype(np.int16)
+    pcm = np.stack([np.zeros_like(right), right], axis=1)
+    await source.capture_frame(rtc.AudioFrame(pcm.tobytes(), 48_000, 2, len(pcm)))
+    ended = await viewer.next("speech_ended", "ana")
+    assert 0.5 < ended.end - ended.start < 1.5
+
+
+async def test_a_face_is_followed_as_the_camera_changes_size_and_rate(call, shared, start_monitor):
+    monitor = await start_monitor()
+    ana = await call.speaker("ana", camera=(640, 360))
+    await ana.wait_for_subscriber()
+    for size, rate in (((640, 360), 5), ((240, 180), 60)):
+        film = talking_head(shared, size)
+        pictures = ((number / rate, film[number % len(film)]) for number in range(30 * rate))
+        playing = call.background(ana.play(np.zeros(0, np.float32), pictures))
+
+        def face_at_this_size(size=size):
+            (state,) = monitor.engine.floor.participants()
+            return state.aspect == round(size[0] / size[1], 3) and state.faces
+
+        (face,) = await until(face_at_this_size)
+        assert face.box[0] + face.box[2] / 2 == pytest.approx(0.5, abs=0.1)
+        playing.cancel()
 
 
 @pytest.mark.parametrize("leaves_first", [True, False])

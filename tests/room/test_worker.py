@@ -79,18 +79,22 @@ async def test_two_workers_fill_up_then_one_is_killed_and_one_drained(server, ne
             assert json.loads((await worker.get("/worker"))[1])["active_jobs"] == 2
         _, unserved = await new_room()
 
-        killed.kill()
-        await until(lambda: sum(has_agent(viewer) for _, viewer in rooms) == 2, timeout=60)
-        assert not has_agent(unserved)
+        served = [room for room in rooms if room[0].name in "".join(drained.errors)]
+        orphans = [viewer for call, viewer in rooms if call.name in "".join(killed.errors)]
+        assert len(served) == len(orphans) == 2
 
+        killed.kill()
         drained.process.terminate()
         await drained.says("draining")
-        served = [(call, viewer) for call, viewer in rooms if has_agent(viewer)]
         await speak(*served[0], ana_voice)
-        assert drained.process.poll() is None
-        for call, _ in served:
-            await call.end()
+        await served[0][0].end()
+        _, too_late = await new_room()
+        await speak(*served[1], ana_voice)
+        await served[1][0].end()
         assert await drained.exit_code() == 0
+
+        await until(lambda: not any(map(has_agent, orphans)), timeout=60)
+        assert not unserved.events and not too_late.events
 
 
 async def test_a_port_in_use_gives_one_line(server):

@@ -44,7 +44,7 @@ def _phrases(shared, crisp):
 
 
 @cache
-def _film(shared, size):
+def talking_head(shared, size):
     """A talking head in the middle of the picture, forwards and then backwards."""
     width, height = size
     side = (width - height) // 2
@@ -79,7 +79,7 @@ class Crowd:
     async def join(self, count, camera=None):
         for _ in range(count):
             name = f"talker-{len(self.players)}"
-            self._cameras[name] = _film(self._shared, camera) if camera else []
+            self._cameras[name] = talking_head(self._shared, camera) if camera else []
             self.players[name] = await self._call.speaker(name, camera)
 
     async def talk(self, seconds):

@@ -192,6 +192,7 @@ class Worker(Command):
     def __init__(self, server, *arguments):
         self.port, self.metrics_port = free_port(), free_port()
         ports = ("--port", self.port, "--metrics-port", self.metrics_port)
+        arguments += ("--load-threshold", 1)
         super().__init__(server, "worker", *ports, *arguments, NUM_CPUS="16")
 
     async def ready(self):
