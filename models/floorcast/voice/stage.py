@@ -74,7 +74,8 @@ class VoiceStage:
                 f"the enrolment has {seconds:.2f} s of speech; "
                 f"it needs at least {MIN_ENROLMENT_SPEECH_SECONDS:g} s"
             )
-        return Profile(self.model.embed(speech), self.verifier and self.verifier.embed(speech))
+        verified = self.verifier.embed(speech) if self.verifier else None
+        return Profile(self.model.embed(speech), verified)
 
     def new_stream(self, profile: Profile | None = None) -> VoiceStream:
         verifier_state = self.verifier and self.verifier.new_state()

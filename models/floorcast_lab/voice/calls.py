@@ -57,7 +57,7 @@ def simulate_call(
         if count:
             here = rooms[index % len(rooms)] if echoing else None
             enrolments.append(_enrolment(rng, corpus, voice, count, (here, microphone, noise)))
-    return Call(_transmit(rng, samples, speaking.any(0)), speaking, enrolments)
+    return Call(_transmit(rng, samples, speaking.max(0)), speaking, enrolments)
 
 
 def _cast(rng: Generator, corpus: Corpus, speakers: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -138,7 +138,7 @@ def _enrolment(
             gains = channels.microphone(rng, length)
             noise = channels.noise(rng, corpus, length) * decibels(-rng.uniform(12, 50))
         spectrum = fft.rfft(samples) * gains * (1 if room is None else fft.rfft(room, length))
-        samples = fft.irfft(spectrum) + np.resize(noise[::-1][:length][::-1], length)
+        samples = fft.irfft(spectrum) + noise[-length:]
     speech = voice.labels if voice.labels.sum() >= 20 else slice(None)
     return np.asarray(samples.reshape(-1, HOP_SAMPLES)[speech].ravel(), np.float32)
 

@@ -50,7 +50,7 @@ def _smooth_gains(rng: Generator, spread: float) -> NDArray[np.float64]:
     """A random curve over _GRID, in dB."""
     knots = rng.normal(0, spread, rng.integers(3, 12))
     position = np.log1p(_GRID / 400) / np.log1p(_GRID[-1] / 400)
-    return np.interp(position, np.linspace(0, 1, len(knots)), knots)
+    return np.asarray(np.interp(position, np.linspace(0, 1, len(knots)), knots))
 
 
 def _on_bins(curve: NDArray[np.float64], length: int) -> Floats:
@@ -65,7 +65,7 @@ def microphone(rng: Generator, length: int) -> Floats:
     if rng.random() < 0.14:
         low, high, order = rng.uniform(100, 320), rng.uniform(3300, 3900), 30
     else:
-        low, high, order = 40 * 8 ** rng.random(), rng.uniform(3500, 12000), rng.integers(2, 9)
+        low, high, order = 40 * 8 ** rng.random(), rng.uniform(3500, 12000), int(rng.integers(2, 9))
     gains /= np.sqrt(1 + (low / (_GRID + 1)) ** (2 * rng.integers(1, 5)))
     gains /= np.sqrt(1 + (_GRID / high) ** (2 * order))
     return _on_bins(gains / np.sqrt(np.mean(gains[25:200] ** 2)), length)

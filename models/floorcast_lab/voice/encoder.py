@@ -64,7 +64,7 @@ class Encoder(nn.Module):
 
     def forward(self, patches: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (streams, blocks, PATCH_HOPS, BANDS) log-mel to (streams, blocks, EMBEDDING)."""
-        *pasts, last_past = state.split(self.past_sizes, 1)
+        *pasts, last_past = state.split_with_sizes(self.past_sizes, 1)
         # Each patch loses its own level, so gain and gain control change nothing.
         x = patches - level_of(patches)[..., None]
         x = (x.clamp(min=-_DYNAMIC_RANGE) / 3 + 1.5).transpose(1, 2)

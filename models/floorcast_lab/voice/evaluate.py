@@ -42,7 +42,8 @@ Recordings = Sequence[list[Scored]]
 
 def score_trials(stage: VoiceStage, trials: Iterable[Trial]) -> tuple[list[Scored], list[Scored]]:
     """Results for the enrolled voices, and for any speech (once for each recording)."""
-    personal, plain = [], {}
+    personal = []
+    plain: dict[Path, Scored] = {}
     for trial, scores in _run(stage, iter(trials)):
         kept = trial.scored
         speech = (trial.target | trial.others)[kept]

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -18,10 +18,19 @@ Losses = Callable[[Generator, float], Mapping[str, Tensor]]
 
 
 def fit(
-    network: nn.Module, losses: Losses, checkpoint: Path, steps: int, rate: float, decay: float
+    network: nn.Module,
+    losses: Losses,
+    checkpoint: Path,
+    steps: int,
+    rate: float,
+    decay: float,
+    pretrained: Sequence[Tensor] = (),
 ) -> None:
-    """Trains with a warm-up and a linear fall of `rate`, resuming from `checkpoint`."""
-    trained = [p for p in network.parameters() if p.requires_grad]
+    """Trains with a warm-up and a linear fall of `rate`, resuming from `checkpoint`.
+
+    The weights in `pretrained` move at a tenth of the rate.
+    """
+    trained = [p for p in network.parameters() if p.requires_grad and p not in set(pretrained)]
     layers = [m for m in network.modules() if isinstance(m, nn.Linear | nn.Conv2d)]
     matrices = {m.weight: None for m in layers if m.weight.requires_grad and len(m.weight) > 8}
     optimisers: dict[str, torch.optim.Optimizer] = {
@@ -30,6 +39,8 @@ def fit(
             [p for p in trained if p not in matrices], weight_decay=0.01, fused=True
         ),
     }
+    if pretrained:
+        optimisers["gentle"] = torch.optim.Adam(list(pretrained), fused=True)
     recent = defaultdict(list)
     network.train()
     for step in resumable_steps(checkpoint, steps, {"network": network, **optimisers}):
@@ -37,10 +48,10 @@ def fit(
         parts = losses(np.random.default_rng(step), done)
         network.zero_grad()
         torch.autograd.backward(torch.stack(list(parts.values())).sum())
-        nn.utils.clip_grad_norm_(trained, 3.0)
+        nn.utils.clip_grad_norm_(network.parameters(), 3.0)
         share = min((step + 1) / min(50, 0.1 * steps), 1, (1 - done) / 0.7)
-        for optimiser in optimisers.values():
-            optimiser.param_groups[0]["lr"] = rate * share
+        for name, optimiser in optimisers.items():
+            optimiser.param_groups[0]["lr"] = rate * share * (0.1 if name == "gentle" else 1)
             optimiser.step()
         for name, value in parts.items():
             recent[name].append(value.item())

@@ -37,7 +37,7 @@ class Matcher(nn.Module):
         self.takes_new = nn.Buffer((torch.arange(_SUMS) <= _TURN).float()[:, None])
         # Only differences of level: a quiet microphone says nothing about who is speaking.
         self.against_turn = nn.Buffer(torch.eye(_SUMS) - torch.eye(_SUMS)[:, _TURN, None])
-        self.read = nn.Linear((_SUMS + 1) ** 2 + 3 * _SUMS, 2 * _WIDTH)
+        self.read = nn.Linear((_SUMS + 1) ** 2 + 4 * _SUMS, 2 * _WIDTH)
         self.gru = nn.GRU(2 * _WIDTH, _WIDTH)
         self.out = nn.Linear(3 * _WIDTH, 2)
         self.signs = nn.Buffer(torch.tensor([1.5, -1.5]))
@@ -49,24 +49,25 @@ class Matcher(nn.Module):
 
         Returns the logit that whoever speaks in the next hops is the target, and the next state.
         """
-        sums, hidden, gates = state.split(self._SIZES, 1)
+        sums, hidden, gates = state.split_with_sizes(self._SIZES, 1)
         new = torch.cat([evidence * self.evidence_scale * speech, speech, level * speech], 1)
         mixing = torch.addmm(self.decays, gates, self.routes).reshape(-1, _SUMS, _SUMS)
         sums = mixing @ sums.reshape(-1, _SUMS, _COLUMNS) + self.takes_new * new[:, None]
         x = self.read(self._compare(target, sums)).relu()
         hidden = self.gru(x[None], hidden[None].contiguous())[1].squeeze(0)
         logit, keep = self.out(torch.cat([x, hidden], 1)).split(1, 1)
-        keep = (keep + 2.5).sigmoid()
+        # Unless it learns better, a pause ends the turn.
+        keep = (keep + 3 * speech).sigmoid()
         # A turn that was in doubt goes into neither memory.
         shares = (logit.detach() * self.signs - 1.5).sigmoid()
         return logit, torch.cat([sums.flatten(1), hidden, keep, (1 - keep) * shares], 1)
 
     def _compare(self, target: Tensor, sums: Tensor) -> Tensor:
-        evidence, speech, level = sums.split([EMBEDDING, 1, 1], 2)
+        evidence, speech, level = sums.split_with_sizes([EMBEDDING, 1, 1], 2)
         lengths = ((evidence * evidence).sum(2, keepdim=True) + 1e-3).sqrt()
         directions = torch.cat([target[:, None], evidence / lengths], 1)
         cosines = 3 * (directions @ directions.transpose(1, 2))
         amounts = torch.cat([lengths, speech], 1).flatten(1)
         louder = ((level / (speech + 1e-3)).flatten(1) @ (self.against_turn / 2.3)).tanh()
         known = speech.flatten(1).tanh()
-        return torch.cat([cosines.flatten(1), (amounts / 8).tanh(), louder * known], 1)
+        return torch.cat([cosines.flatten(1), (amounts / 8).tanh(), known, louder * known], 1)

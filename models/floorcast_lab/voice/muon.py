@@ -34,7 +34,7 @@ class Muon(torch.optim.Optimizer):
 def _orthogonalise(matrix: Tensor) -> Tensor:
     if matrix.shape[0] > matrix.shape[1]:
         return _orthogonalise(matrix.T).T
-    x = matrix / (matrix.norm() + 1e-9)
+    x: Tensor = matrix / (matrix.norm() + 1e-9)
     with low_precision(matrix.device):
         for _ in range(5):
             gram = x @ x.T

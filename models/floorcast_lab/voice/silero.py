@@ -32,6 +32,10 @@ class Silero(nn.Module):
 
         Returns the speech logits, the features behind them and the next state.
         """
+        return self.judge(self.describe(windows), state)
+
+    def describe(self, windows: Tensor) -> Tensor:
+        """The part with no memory."""
         frames = windows.reshape(-1, WINDOW).index_select(1, _FRAMES).reshape(-1, 256)
         parts = self.spectrum(frames)
         real, imaginary = (parts * parts).split(_BINS, 1)
@@ -40,8 +44,10 @@ class Silero(nn.Module):
         x = x.reshape(-1, 4 * WIDTH)
         for layer in self.rest:
             x = layer(x).relu()
-        x = x.reshape(-1, windows.shape[1], WIDTH)
-        x, after = self.lstm(x, tuple(s.contiguous() for s in state[None].split(WIDTH, 2)))
+        return torch.reshape(x, (-1, windows.shape[1], WIDTH))
+
+    def judge(self, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        x, after = self.lstm(x, tuple(s.contiguous() for s in torch.split(state[None], WIDTH, 2)))
         features = x.relu()
         return self.out(features), features, torch.cat(after, 2).squeeze(0)
 
@@ -60,7 +66,9 @@ def load_silero() -> Silero:
     }
     for index, frames in enumerate([4, 2, 1]):
         kernel, bias = (released[f"conv{index + 2}.{part}"] for part in ("weight", "bias"))
-        basis = torch.eye(frames * kernel.shape[1]).unflatten(1, (frames, -1)).transpose(1, 2)
+        basis = (
+            torch.eye(frames * kernel.shape[1]).reshape(-1, frames, kernel.shape[1]).transpose(1, 2)
+        )
         response = F.conv1d(basis, kernel, stride=2, padding=1)
         weights[f"rest.{index}.weight"] = response.transpose(1, 2).flatten(1).T
         weights[f"rest.{index}.bias"] = bias.repeat(response.shape[-1])

@@ -10,11 +10,11 @@ CONTEXT = 16
 CHANGE_HOPS = 2
 """The hop network compares each mel frame with the one this long before."""
 _WIDTH = 48
-_LOGIT_SCALE = 4
+LOGIT_SCALE = 4
 
 
 class Listener(nn.Module):
-    """Silero, frozen, with a summary of what it heard for the hop network."""
+    """Silero, with a summary of what it heard for the hop network."""
 
     state_size = 2 * silero.WIDTH
 
@@ -29,7 +29,7 @@ class Listener(nn.Module):
         return self.summarise(logit, features), state
 
     def summarise(self, logit: Tensor, features: Tensor) -> Tensor:
-        return torch.cat([logit / _LOGIT_SCALE, self.summary(features)], 2)
+        return torch.cat([logit / LOGIT_SCALE, self.summary(features)], 2)
 
 
 class HopNetwork(nn.Module):
@@ -50,7 +50,7 @@ class HopNetwork(nn.Module):
         level = now.mean(2, keepdim=True)
         x = torch.cat([(now - level) / 3, ((now - before) / 3).tanh(), level / 4 + 3], 2)
         x, state = self.gru(torch.cat([self.read(x).relu(), context], 2), state.contiguous()[None])
-        silero_logit = context[..., 0] * _LOGIT_SCALE
+        silero_logit = context[..., 0] * LOGIT_SCALE
         logit = self.out(torch.cat([x, context], 2)).squeeze(2) + silero_logit / 2
         # Silero has heard far more kinds of sound, so it keeps a say, too small to delay an edge.
         return 0.8 * logit.sigmoid() + 0.2 * silero_logit.sigmoid(), logit, state.squeeze(0)

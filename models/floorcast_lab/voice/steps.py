@@ -2,7 +2,9 @@
 
 from pathlib import Path
 
+import onnx_ir as ir
 import torch
+from onnx_ir.passes.common import RemoveUnusedNodesPass
 from torch import Tensor, nn
 
 from floorcast.units import HOP_SAMPLES
@@ -29,7 +31,7 @@ class SpeechStep(nn.Module):
         self.vad = vad
 
     def forward(self, samples: Tensor, state: Tensor) -> tuple[Tensor, ...]:
-        past, old, hops_state, listener_state = state.split(_SPEECH_STATE, 1)
+        past, old, hops_state, listener_state = state.split_with_sizes(_SPEECH_STATE, 1)
         patch = self._after(past, samples)
         new, listener_state = self.vad.listener(samples[:, None, -silero.WINDOW :], listener_state)
         context = torch.cat([old[:, None]] * (BLOCK_HOPS - 1) + [new], 1)
@@ -46,7 +48,7 @@ class EarlyStep(SpeechStep):
     """The same probabilities for the first hops of a block that is not finished yet."""
 
     def forward(self, samples: Tensor, state: Tensor) -> tuple[Tensor, ...]:
-        past, old, hops_state, _ = state.split(_SPEECH_STATE, 1)
+        past, old, hops_state, _ = state.split_with_sizes(_SPEECH_STATE, 1)
         context = torch.cat([old[:, None]] * (BLOCK_HOPS - 1), 1)
         return (self.vad.hops(_for_hops(self._after(past, samples)), context, hops_state)[0],)
 
@@ -67,7 +69,7 @@ class SpeakerStep(nn.Module):
     def forward(
         self, patch: Tensor, speech: Tensor, target: Tensor, state: Tensor
     ) -> tuple[Tensor, Tensor, Tensor]:
-        encoder_state, matcher_state = state.split(self.sizes, 1)
+        encoder_state, matcher_state = state.split_with_sizes(self.sizes, 1)
         patches = patch[:, None]
         evidence, encoder_state = self.encoder(patches, encoder_state)
         evidence, level = evidence.flatten(1), level_of(patches).flatten(1)
@@ -81,6 +83,7 @@ def export_voice(vad: PlainVad, encoder: Encoder, matcher: Matcher, folder: Path
     def write(part: str, step: nn.Module, outputs: list[str], **shapes: tuple[int, ...]) -> None:
         inputs = {name: torch.zeros(2, *shape) for name, shape in shapes.items()}
         export_onnx(step, weight_file(folder, part), inputs, outputs)
+        _trim(weight_file(folder, part))
 
     samples, state = HISTORY_SAMPLES + BLOCK_SAMPLES, (sum(_SPEECH_STATE),)
     write("speech", SpeechStep(vad), ["speech", "patch", "next"], samples=(samples,), state=state)
@@ -95,3 +98,20 @@ def export_voice(vad: PlainVad, encoder: Encoder, matcher: Matcher, folder: Path
         target=(EMBEDDING,),
         state=(sum(speaker.sizes),),
     )
+
+
+def _trim(path: Path) -> None:
+    """The exporter spends eleven nodes on dropping a recurrent layer's direction axis. Use one."""
+    model = ir.load(path)
+    axis = ir.val("direction_axis", const_value=ir.tensor([1], ir.DataType.INT64, "direction_axis"))
+    model.graph.register_initializer(axis)
+    for layer in [node for node in model.graph if node.op_type in ("GRU", "LSTM")]:
+        transposes = [node for node in layer.successors() if node.op_type == "Transpose"]
+        for node in [node for transpose in transposes for node in transpose.successors()]:
+            if node.op_type == "Reshape":
+                node.op_type = "Squeeze"
+                node.attributes.clear()
+                node.replace_input_with(0, layer.outputs[0])
+                node.replace_input_with(1, axis)
+    RemoveUnusedNodesPass()(model)
+    ir.save(model, path)

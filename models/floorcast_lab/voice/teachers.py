@@ -33,8 +33,7 @@ def label_speech(network: silero.Silero, samples: Samples) -> NDArray[np.bool_]:
     # Silero is late at both edges, so look further before its speech than after.
     near = ndimage.maximum_filter1d(heard, 9, origin=-3)
     speech = ndimage.binary_opening(near & loud, np.ones(3))
-    closed: NDArray[np.bool_] = ndimage.binary_closing(speech, np.ones(_LONGEST_PAUSE_HOPS))
-    return closed | np.asarray(speech, bool)
+    return np.asarray(speech | ndimage.binary_closing(speech, np.ones(_LONGEST_PAUSE_HOPS)))
 
 
 class Resemblyzer(nn.Module):

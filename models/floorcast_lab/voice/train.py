@@ -12,8 +12,8 @@ import torch
 
 from floorcast.errors import FloorcastError
 from floorcast_lab.voice.corpus import Corpus, split_speakers
-from floorcast_lab.voice.steps import export_voice
 from floorcast_lab.voice.silero import Silero, load_silero
+from floorcast_lab.voice.steps import export_voice
 from floorcast_lab.voice.train_encoder import train_encoder
 from floorcast_lab.voice.train_matcher import train_matcher
 from floorcast_lab.voice.train_speech import train_speech

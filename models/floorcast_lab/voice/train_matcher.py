@@ -11,9 +11,10 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from floorcast.voice.layout import BLOCK_HOPS, QUIET_BLOCKS, QUIET_SPEECH
+from floorcast.voice.mel import SILENCE
 from floorcast_lab.voice.calls import Call, simulate_call
 from floorcast_lab.voice.corpus import Corpus
-from floorcast_lab.voice.encoder import Encoder, level_of, patches_of
+from floorcast_lab.voice.encoder import EMBEDDING, Encoder, level_of, patches_of
 from floorcast_lab.voice.features import log_mel
 from floorcast_lab.voice.fitting import fit
 from floorcast_lab.voice.matcher import Matcher
@@ -26,7 +27,7 @@ _HOPS = _PIECES * _PIECE_BLOCKS * BLOCK_HOPS
 _CALLS = 16
 _ENROLMENT_HOPS = 750
 _PAUSE_HOPS = 30
-_TARGET_WEIGHT = 1.3
+_TARGET_WEIGHT = 1.4
 """Losing the user's words is worse than passing a bystander's."""
 
 
@@ -50,7 +51,7 @@ class HeardCalls(NamedTuple):
 @torch.no_grad()
 def hear(samples: Tensor, vad: PlainVad, encoder: Encoder) -> Heard:
     mel = log_mel(samples.numpy())
-    speech = vad(mel, *vad.hear(samples))[0].unflatten(1, (-1, BLOCK_HOPS))
+    speech = vad.whole(samples, mel).reshape(len(samples), -1, BLOCK_HOPS)
     # A stream starts awake, as if speech had just ended.
     loudest = F.pad(speech.amax(2), (QUIET_BLOCKS, 0), value=1)
     awake = loudest.unfold(1, QUIET_BLOCKS + 1, 1).amax(2, keepdim=True) > QUIET_SPEECH
@@ -60,7 +61,7 @@ def hear(samples: Tensor, vad: PlainVad, encoder: Encoder) -> Heard:
 
 def _evidence(encoder: Encoder, mel: Tensor) -> Tensor:
     with low_precision(mel.device):
-        return torch.cat([encoder.whole(part) for part in mel.split(4)])
+        return torch.cat([encoder.whole(part) for part in torch.split(mel, 4)])
 
 
 @torch.no_grad()
@@ -74,7 +75,7 @@ def hear_calls(calls: list[Call], vad: PlainVad, encoder: Encoder) -> HeardCalls
     ]
     return HeardCalls(
         hear(torch.from_numpy(np.stack([call.samples for call in calls])), vad, encoder),
-        F.normalize(torch.stack(sums)).unflatten(0, (len(calls), -1)),
+        F.normalize(torch.stack(sums)).reshape(len(calls), -1, EMBEDDING),
         torch.from_numpy(np.stack([call.speaking for call in calls])),
     )
 
@@ -108,7 +109,7 @@ def train_matcher(
     """The rest of each group of calls under way: its inputs, labels, weights, target and state."""
 
     def losses(rng: Generator, _: float) -> dict[str, Tensor]:
-        pool.extend(simulate(seed) for seed in range(len(pool), min(100, steps // 10)))
+        pool.extend(simulate(seed) for seed in range(len(pool), min(120, steps // 10)))
         fresh = torch.zeros(_CALLS, matcher.state_size + 1)
         running.append([*_trial(rng, pool[rng.integers(len(pool))]), fresh])
         *heard, labels, weights = (
@@ -118,7 +119,7 @@ def train_matcher(
         logits, state = match(matcher, Heard(*heard), target, state)
         running[:] = [
             [*(part[:, _PIECE_BLOCKS:] for part in group[:6]), group[6], after]
-            for group, after in zip(running, state.detach().split(_CALLS), strict=True)
+            for group, after in zip(running, torch.split(state.detach(), _CALLS), strict=True)
             if group[0].shape[1] > _PIECE_BLOCKS
         ]
         loss = F.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
@@ -132,6 +133,10 @@ def _trial(rng: Generator, calls: HeardCalls) -> list[Tensor]:
     """Picks each call's target: the inputs, the labels and their weights, and the target."""
     rows = torch.arange(len(calls.targets))
     who = torch.from_numpy(rng.integers(calls.targets.shape[1], size=len(rows)))
+    # The user is often, but far from always, the one nearest the microphone.
+    talking = calls.speaking[..., ::BLOCK_HOPS].float()
+    loudness = (talking @ (calls.heard.level - SILENCE))[..., 0] / (talking.sum(2) + 1)
+    who = torch.where(torch.from_numpy(rng.random(len(rows)) < 0.3), loudness.argmax(1), who)
 
     def nuisance(chance: float, most: float) -> Tensor:
         """The direction of a voice from another call, at a random strength."""
@@ -156,5 +161,5 @@ def _labels(speaking: Tensor, who: Tensor) -> tuple[Tensor, Tensor]:
     weights = torch.where(anybody, 1.0, 0.15 * (hops - latest < _PAUSE_HOPS))
     weights = weights * torch.where(own, _TARGET_WEIGHT, 1)
     held = F.pad(torch.stack([weights * own, weights]), (1 - BLOCK_HOPS, BLOCK_HOPS - 1))
-    own_weight, weight = held.unflatten(2, (-1, BLOCK_HOPS)).sum(3)
+    own_weight, weight = held.reshape(2, len(who), -1, BLOCK_HOPS).sum(3)
     return own_weight / (weight + 1e-6), weight

@@ -1,5 +1,7 @@
-"""Teaches the hop network where speech starts and stops."""
+"""Teaches the plain VAD where speech starts and stops."""
 
+import copy
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,15 +16,17 @@ from floorcast.voice.layout import BLOCK_HOPS, BLOCK_SAMPLES
 from floorcast.voice.mel import SILENCE
 from floorcast_lab.voice import channels
 from floorcast_lab.voice.calls import simulate_call
-from floorcast_lab.voice.corpus import Corpus
+from floorcast_lab.voice.corpus import Corpus, unpack
 from floorcast_lab.voice.features import log_mel
 from floorcast_lab.voice.fitting import fit
 from floorcast_lab.voice.silero import WINDOW, Silero
-from floorcast_lab.voice.speech import CHANGE_HOPS, HopNetwork, Listener
+from floorcast_lab.voice.speech import CHANGE_HOPS, LOGIT_SCALE, HopNetwork, Listener
 
 _HOPS = 600
 _BATCH = 48
-_NOISES = 12
+_NOISES = 14
+_NOISE_WEIGHT = 2.0
+_IMPOSTORS = 1
 
 
 class PlainVad(nn.Module):
@@ -33,21 +37,28 @@ class PlainVad(nn.Module):
         self.listener = Listener(silero)
         self.hops = HopNetwork()
 
-    def hear(self, samples: Tensor) -> tuple[Tensor, Tensor]:
-        """Silero's logits and features, which training does not change."""
-        windows = samples.unflatten(1, (-1, BLOCK_SAMPLES))[..., -WINDOW:]
-        state = samples.new_zeros(len(samples), Listener.state_size)
-        logit, features, _ = self.listener.silero(windows, state)
-        return logit, features
+    def describe(self, samples: Tensor) -> Tensor:
+        """What Silero's frozen layers make of each block."""
+        windows = samples.reshape(len(samples), -1, BLOCK_SAMPLES)[..., -WINDOW:]
+        return self.listener.silero.describe(windows)
 
-    def forward(self, mel: Tensor, logit: Tensor, features: Tensor) -> tuple[Tensor, Tensor]:
+    def context(self, described: Tensor) -> Tensor:
+        """For each hop."""
+        return held(self.listener.summarise(*_judge(self.listener.silero, described)))
+
+    def forward(self, mel: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
         """The probability of speech in each hop, and the hop network's own logit."""
-        context = held(self.listener.summarise(logit, features))
         padded = F.pad(mel, (0, 0, CHANGE_HOPS, 0), value=SILENCE)
-        speech, own_logit, _ = self.hops(
-            padded, context, mel.new_zeros(len(mel), self.hops.state_size)
-        )
-        return speech, own_logit
+        speech, logit, _ = self.hops(padded, context, mel.new_zeros(len(mel), self.hops.state_size))
+        return speech, logit
+
+    def whole(self, samples: Tensor, mel: Tensor) -> Tensor:
+        speech: Tensor = self(mel, self.context(self.describe(samples)))[0]
+        return speech
+
+
+def _judge(silero: Silero, described: Tensor) -> tuple[Tensor, Tensor]:
+    return silero.judge(described, described.new_zeros(len(described), Listener.state_size))[:2]
 
 
 def held(blocks: Tensor) -> Tensor:
@@ -57,58 +68,83 @@ def held(blocks: Tensor) -> Tensor:
 
 
 def train_speech(corpus: Corpus, silero: Silero, checkpoint: Path, steps: int) -> PlainVad:
-    network = PlainVad(silero)
+    network = PlainVad(copy.deepcopy(silero))
+    # Silero's memory was trained on 32 ms steps, and learns here to take 50 ms ones.
+    memory = list(network.listener.silero.lstm.requires_grad_().parameters())
     pool: list[Tensor] = []
 
     def losses(rng: Generator, _: float) -> dict[str, Tensor]:
         if not pool:
-            batches = [
-                _examples(corpus, network, seed) for seed in range(min(120, 1 + steps // 10))
-            ]
-            pool.extend(map(torch.cat, zip(*batches, strict=True)))
-        rows = torch.from_numpy(rng.integers(len(pool[0]), size=2 * _BATCH))
-        # A third of each example: a recurrent step costs the same for few streams as for many.
-        third = int(rng.integers(3))
-        mel, logit, features, labels = (part.chunk(3, 1)[third][rows].float() for part in pool)
-        # A random spectral tilt and ripple keep it from leaning on the sound of read speech.
-        ripple = F.interpolate(torch.randn(len(mel), 1, 8), mel.shape[2], mode="linear")
-        _, logits = network(mel + 0.7 * ripple, logit, features)
-        return {"speech": F.binary_cross_entropy_with_logits(logits, labels)}
+            pool.extend(_pool(corpus, silero, min(120, 1 + steps // 8)))
+        rows = torch.from_numpy(rng.integers(len(pool[0]), size=_BATCH))
+        mel, described, original, labels = (part[rows].float() for part in pool)
+        context = network.context(described)
+        judged = context[..., 0] * LOGIT_SCALE
+        # A little speech comes with the context of a plain noise, and counts as none. So the hop
+        # network starts on its own, but gives up unless Silero soon agrees.
+        plain = original.mean(1).argmin()
+        impostor = torch.arange(_BATCH)[:, None] < _IMPOSTORS
+        # A random ripple keeps it from leaning on the sound of read speech.
+        ripple = 0.7 * F.interpolate(torch.randn(_BATCH, 1, 8), mel.shape[2], mode="linear")
+        inputs = mel + ripple, torch.where(impostor[..., None], context[plain].detach(), context)
+        # In thirds, because a recurrent step costs much the same for many streams as for few.
+        _, logits = network(*(part.reshape(3 * _BATCH, _HOPS // 3, -1) for part in inputs))
+        # Speech found in mere noise is a false event, which is worse than a late edge.
+        weights = torch.where(labels.any(1, keepdim=True), 1.0, _NOISE_WEIGHT)
+        soft = _softened(labels, original)
+        loss = F.binary_cross_entropy_with_logits
+        return {
+            "hops": loss(logits.view_as(labels), soft * ~impostor, weights),
+            "blocks": loss(judged, torch.lerp(soft, original, 0.4 * (weights == 1)), weights),
+        }
 
-    fit(network, losses, checkpoint, steps, rate=5e-3, decay=0.2)
+    fit(network, losses, checkpoint, steps, rate=5e-3, decay=0.2, pretrained=memory)
     return network
 
 
-def _softened(labels: Tensor, silero_logit: Tensor) -> Tensor:
+def _softened(labels: Tensor, original: Tensor) -> Tensor:
     """A pause just after speech, or a sound that Silero takes for speech, is less surely silence.
 
     That orders the low scores as people label conversation, and stays below every threshold.
     """
     hops = torch.arange(labels.shape[1])
     since = hops - torch.where(labels > 0, hops, -10 * _HOPS).cummax(1).values
-    doubt = 0.1 * (-since / 40).exp() + 0.1 * held(silero_logit.sigmoid())[..., 0]
+    doubt = 0.1 * (-since / 40).exp() + 0.05 * original
     return torch.maximum(labels, doubt)
 
 
 @torch.no_grad()
-def _examples(corpus: Corpus, network: PlainVad, seed: int) -> list[Tensor]:
-    rng = np.random.default_rng([1, seed])
+def _pool(corpus: Corpus, silero: Silero, batches: int) -> list[Tensor]:
+    """Mel, Silero's descriptions, its original probabilities, and labels."""
+    rng, network = np.random.default_rng(1), PlainVad(silero)
     everyone = np.arange(len(corpus.sources))
-    calls = [simulate_call(rng, corpus, everyone, _HOPS, False) for _ in range(_BATCH - _NOISES)]
-    # Most noise is easy. Keep the kinds that Silero takes for speech, and a few others.
-    noises = np.stack([_noise_alone(rng, corpus) for _ in range(3 * _NOISES)])
-    fooled = network.hear(torch.from_numpy(noises))[0].sigmoid().mean((1, 2)).numpy()
-    noises = noises[np.argsort(-fooled * rng.random(len(fooled)) ** 2)[:_NOISES]]
-    samples = np.concatenate([[call.samples for call in calls], noises])
-    # The same sounds go under speech too, or hearing one would come to mean that nobody speaks.
-    for mixed, noise in zip(samples, noises, strict=False):
-        mixed += noise * (
-            mixed.std() / (noise.std() + 1e-9) * channels.decibels(rng.uniform(-15, 2))
-        )
-    labels = torch.zeros(_BATCH, _HOPS)
-    labels[: len(calls)] = torch.from_numpy(np.stack([call.speaking.any(0) for call in calls]))
-    logit, features = network.hear(torch.from_numpy(samples))
-    return [part.half() for part in (log_mel(samples), logit, features, _softened(labels, logit))]
+    # Most noise is easy, so the clips that Silero takes for speech come up more often.
+    fooled = np.array([_fooled(network, unpack(corpus.noise[a:b])) for a, b in corpus.noise_clips])
+    repeats = np.repeat(corpus.noise_clips, 1 + (30 * fooled).astype(int), axis=0)
+    confusing = replace(corpus, noise_clips=repeats)
+    examples = []
+    for _ in range(batches):
+        calls = [
+            simulate_call(rng, corpus, everyone, _HOPS, False) for _ in range(_BATCH - _NOISES)
+        ]
+        noises = [_noise_alone(rng, confusing) for _ in range(_NOISES)]
+        samples = np.stack([call.samples for call in calls] + noises)
+        # The same sounds go under speech too, or hearing one would come to mean that nobody speaks.
+        for mixed, noise in zip(samples, noises, strict=False):
+            gain = channels.decibels(rng.uniform(-18, 0))
+            mixed += noise * (gain * mixed.std() / (noise.std() + 1e-9))
+        labels = torch.zeros(_BATCH, _HOPS)
+        labels[: len(calls)] = torch.from_numpy(np.stack([call.speaking.any(0) for call in calls]))
+        described = network.describe(torch.from_numpy(samples))
+        original = held(_judge(silero, described)[0].sigmoid())[..., 0]
+        examples.append([part.half() for part in (log_mel(samples), described, original, labels)])
+    return list(map(torch.cat, zip(*examples, strict=True)))
+
+
+def _fooled(network: PlainVad, noise: Samples) -> float:
+    padded = F.pad(torch.from_numpy(noise), (-len(noise) % BLOCK_SAMPLES + BLOCK_SAMPLES, 0))
+    logits, _ = _judge(network.listener.silero, network.describe(padded[None]))
+    return float(logits.sigmoid().max() ** 2)
 
 
 def _noise_alone(rng: Generator, corpus: Corpus) -> Samples:
@@ -121,6 +157,9 @@ def _noise_alone(rng: Generator, corpus: Corpus) -> Samples:
     spectrum = channels.sped_spectrum(source, length)
     if rng.random() < 0.5:
         spectrum *= channels.microphone(rng, length)
-    noise: Samples = fft.irfft(spectrum)
-    noise[: max(0, rng.integers(-length // 2, length // 2))] *= rng.choice([0, 0.01, 0.1])
-    return noise * channels.decibels(rng.uniform(-20, 10))
+    if rng.random() < 0.4:
+        spectrum *= fft.rfft(channels.room(rng, corpus), length)
+    noise: Samples = np.roll(fft.irfft(spectrum), rng.integers(length))
+    for start, end in np.sort(rng.integers(length, size=2 * rng.integers(3))).reshape(-1, 2):
+        noise[start:end] *= rng.choice([0, 0, 0.01, 0.1])
+    return noise * channels.decibels(rng.uniform(-30, 10))
