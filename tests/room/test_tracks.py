@@ -44,10 +44,10 @@ class Recorder:
         self.picture[participant] = picture
 
 
-async def read(call, choose_layers=False, **options):
+async def read(call, tuned=False, **options):
     recorder = Recorder()
     recorder.room = await call.connect("agent", agent=True, **options)
-    reader = TrackReader(recorder.room, recorder, choose_layers=choose_layers)
+    reader = TrackReader(recorder.room, recorder, choose_layers=tuned, tune_client=tuned)
     reader.start()
     call.on_close(reader.aclose)
     return reader, recorder
@@ -134,7 +134,7 @@ async def test_a_turned_camera_arrives_upright(call):
 
 
 async def test_only_who_is_on_air_gets_the_top_layer(call):
-    reader, recorder = await read(call, choose_layers=True)
+    reader, recorder = await read(call, tuned=True)
     film(call, await call.speaker("ana", (1280, 720), simulcast=True), white_top(1280, 720))
 
     async def height_becomes(height):
@@ -167,7 +167,7 @@ async def test_a_paused_camera_is_not_received_unless_it_is_on_air(call):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="thread priorities are Linux's")
 async def test_video_decoders_give_way_to_everything_else(call):
-    _, recorder = await read(call)
+    _, recorder = await read(call, tuned=True)
     film(call, await call.speaker("ana", (160, 120)), white_top(160, 120))
     await until(lambda: "ana" in recorder.picture)
     names = Path("/proc/self/task").glob("*/comm")
@@ -177,7 +177,7 @@ async def test_video_decoders_give_way_to_everything_else(call):
 
 
 async def test_a_stream_is_woken_for_its_own_frames_only(call, monkeypatch):
-    _, recorder = await read(call)
+    _, recorder = await read(call, tuned=True)
     for name in "abc":
         await call.speaker(name)
     await until(lambda: len(recorder.peak) == 3)

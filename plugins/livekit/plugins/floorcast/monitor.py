@@ -62,7 +62,8 @@ class RoomMonitor:
                 followed by `*`. Nobody by default.
             video: False leaves cameras alone, and decides on voices only.
             sole_viewer: True if nothing else uses this connection's video. The monitor then
-                receives the smallest layers that will do, and pauses cameras under load.
+                receives the smallest layers that will do, pauses cameras under load, and
+                tunes LiveKit's client.
             publish: False sends nothing to the room and answers no RPC.
             program: True publishes the directed picture as a video track, and picks layers for it.
             on_report: Gets the room's delay, drops and load each second.
@@ -149,8 +150,13 @@ class RoomMonitor:
             models = await asyncio.to_thread(load_models, wanted)
             self._require_connection()
         self.engine = RoomEngine(models, self._options, self._on_event)
-        layers = self._sole_viewer or self._program
-        self.tracks = TrackReader(room, self.engine, video=self._video, choose_layers=layers)
+        self.tracks = TrackReader(
+            room,
+            self.engine,
+            video=self._video,
+            choose_layers=self._sole_viewer or self._program,
+            tune_client=self._sole_viewer,
+        )
         self._cameras = CameraControl(self.tracks)
         self._meter = Meter(self.engine)
         parts.callback(lambda: self._on_report(self._report().model_copy(update={"closed": True})))

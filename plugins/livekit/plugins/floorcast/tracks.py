@@ -91,18 +91,21 @@ class TrackReader:
         audio: bool = True,
         video: bool = True,
         choose_layers: bool = False,
+        tune_client: bool = False,
         include: Callable[[rtc.RemoteParticipant], bool] = lambda _: True,
         read_audio: Callable[[rtc.RemoteParticipant, rtc.Track], Awaitable[None]] | None = None,
     ) -> None:
         """
         Args:
             choose_layers: Asks for simulcast layers, which affects every user of `room`.
+            tune_client: Applies `sdk_tuning`, which reaches into LiveKit's client.
             read_audio: Reads each microphone instead, until cancelled. Nothing is pushed.
         """
         self._room = room
         self._listener = listener
         self._kinds = [kind for kind, wanted in ((_AUDIO, audio), (_VIDEO, video)) if wanted]
         self._choose_layers = choose_layers
+        self._tune_client = tune_client
         self._include = include
         self._other_reader = read_audio
         self._members: dict[str, _Member] = {}
@@ -254,12 +257,14 @@ class TrackReader:
         few = max(len(_audio_streams), len(self._members) - 1) < _SHORT_FRAME_STREAMS
         frame_ms = _SHORT_FRAME_MS if few else _LONG_FRAME_MS
         stream = rtc.AudioStream(track, sample_rate=SAMPLE_RATE, frame_size_ms=frame_ms)
-        receive_own_frames_only(stream)
+        if self._tune_client:
+            receive_own_frames_only(stream)
         _audio_streams.add(stream)
         try:
             async for event in stream:
                 if not member.muted:
-                    samples = np.frombuffer(event.frame.data, np.int16).astype(np.float32) / 32768
+                    pcm = np.frombuffer(event.frame.data, np.int16)
+                    samples = np.divide(pcm, 32768, dtype=np.float32)
                     self._listener.push_audio(identity, samples)
         finally:
             _audio_streams.discard(stream)
@@ -268,11 +273,12 @@ class TrackReader:
     async def _read_video(self, member: _Member, track: rtc.Track) -> None:
         identity = member.remote.identity
         stream = rtc.VideoStream(track, format=rtc.VideoBufferType.I420)
-        receive_own_frames_only(stream)
         try:
-            # The decoder's thread is certain to exist once a frame has come.
-            await anext(stream, None)
-            demote_video_decoders()
+            if self._tune_client:
+                receive_own_frames_only(stream)
+                # The decoder's thread is certain to exist once a frame has come.
+                await anext(stream, None)
+                demote_video_decoders()
             async for event in stream:
                 if not track.muted:
                     picture = picture_from_frame(event.frame, 90 * cast(int, event.rotation))
