@@ -6,6 +6,9 @@ from hypothesis import settings
 
 from tests.support.programs import unavailable
 
+# Before any test imports ONNX Runtime by itself.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 SHARED = Path(__file__).parents[2] / "shared"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
