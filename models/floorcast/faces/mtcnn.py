@@ -7,6 +7,7 @@ that wheel's files, so nothing is unpickled and its code, which wants TensorFlow
 import hashlib
 from collections.abc import Sequence
 from importlib.metadata import distribution
+from pathlib import Path
 from typing import cast
 
 import cv2
@@ -37,7 +38,8 @@ _KEEP = 0.4
 
 def wheel_weights(network: str) -> bytes:
     """The wheel's weight file for "pnet", "rnet" or "onet", decompressed."""
-    packed = distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{network}.lz4").read_bytes()
+    path = distribution("mtcnn").locate_file(f"mtcnn/assets/weights/{network}.lz4")
+    packed = Path(str(path)).read_bytes()
     if hashlib.sha256(packed).hexdigest() != _CHECKSUMS[network]:
         raise FloorcastError(f"mtcnn's {network}.lz4 has changed: reinstall mtcnn==1.0.0")
     return cast(bytes, lz4.frame.decompress(packed))
@@ -84,7 +86,7 @@ class Mtcnn:
             found.append(np.column_stack([cells / scale, scores[0, 1, rows, columns]]))
             scale, shrink = scale * _PYRAMID_STEP, cv2.INTER_LINEAR
         boxes = np.concatenate(found)
-        return cast(Floats, boxes[_suppress(boxes[:, :4], boxes[:, 4], 0.5)[: 6 * MAX_FACES], :4])
+        return boxes[_suppress(boxes[:, :4], boxes[:, 4], 0.5)[: 6 * MAX_FACES], :4]
 
     def _refine(self, image: Pixels, boxes: Floats) -> Floats:
         if not len(boxes):
@@ -121,14 +123,14 @@ def _examine(
 
 def _to_corners(boxes: Sequence[Box], image: Pixels) -> Floats:
     corners = np.array([(x, y, x + w, y + h) for x, y, w, h in boxes]).reshape(-1, 4)
-    return (corners * np.tile(image.shape[1::-1], 2)).astype(np.float32)
+    return np.asarray(corners * np.tile(image.shape[1::-1], 2), np.float32)
 
 
 def _outside(boxes: Floats, others: Floats) -> Floats:
     """The boxes whose centres lie in none of `others`."""
     centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2
     within = ((centres > others[:, :2]) & (centres < others[:, 2:])).all(axis=2)
-    return cast(Floats, boxes[~within.any(axis=1)])
+    return np.asarray(boxes[np.count_nonzero(within, axis=1) == 0])
 
 
 def _suppress(boxes: Floats, scores: Floats, most_overlap: float) -> list[int]:

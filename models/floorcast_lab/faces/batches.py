@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from floorcast.asd.bundled import MEL
-from floorcast.asd.motion import GRID_SIZE
+from floorcast.asd.motion import CELLS, CHANNELS, GRID_SIZE
 from floorcast.units import HOP_SAMPLES, Floats
 from floorcast_lab.faces.corpus import Corpus
 from floorcast_lab.faces.encoders import HOPS
@@ -48,7 +48,8 @@ class Studio:
     def __init__(self, corpus: Corpus, samples: bool = False) -> None:
         self._corpus, self._samples = corpus, samples
         self._playwright = Playwright(corpus, FRAMES, vary_pace=not samples)
-        self._motion = torch.from_numpy(corpus.motion)
+        filmed = torch.from_numpy(corpus.motion)
+        self._motion = torch.cat([filmed, _as_smiles(filmed)])
         self._hops = unpack(corpus.sound).reshape(-1, HOP_SAMPLES)
         if not samples:
             parts = np.array_split(self._hops, 1 + len(self._hops) // 20_000)
@@ -68,7 +69,7 @@ class Studio:
         own = rng.normal(1.3, 1.7, (len(scenes), faces))
         own = np.where(rng.random((len(scenes), 1)) < 0.7, own, own[:, :1])
         transit = (
-            rng.normal(*rng.choice([(0.3, 0.6), (1.0, 3.2)], len(scenes)).T).round().repeat(faces)
+            rng.normal(*rng.choice([(0.6, 0.7), (1.4, 3.2)], len(scenes)).T).round().repeat(faces)
         )
         offsets = (own.ravel() + transit).clip(EARLIEST + 0.5, LATEST - 0.5)
         audible = np.concatenate([who[:faces] for who in heard])
@@ -108,7 +109,9 @@ class Studio:
             bursts = np.interp(time, time[::16], rng.random(len(time[::16])) ** 2)
             strays = size * rng.choice([0, 0.4, 1.0]) * rng.choice([-1, 1]) * bursts
             strays[rng.integers(FRAMES, size=rng.integers(4))] = rng.normal(0, 6)
-            rows.append([look + frame, look + frame + 1, stray.astype(int) % len(self._motion)])
+            smiling = actor.pulling_faces[when] & (rng.random() < 0.6)
+            row = look + frame + smiling * len(self._corpus.motion)
+            rows.append([row, row + 1, stray.astype(int) % len(self._motion)])
             weights.append([gain * (1 - part), gain * part, strays])
             talking.append(self._corpus.speech[start + frame] & (actor.gain[when] == actor.pace))
         index = torch.from_numpy(np.array(rows)).transpose(1, 2).reshape(-1, 3)
@@ -116,7 +119,7 @@ class Studio:
         motion = functional.embedding_bag(
             index, self._motion, per_sample_weights=shares, mode="sum"
         )
-        motion = motion.float().unflatten(0, (-1, FRAMES))
+        motion = motion.float().reshape(len(actors), FRAMES, -1)
         motion[..., :GRID_SIZE] *= (0.25 * torch.randn(len(actors), 1, GRID_SIZE)).exp()
         return motion, torch.from_numpy(np.array(talking))
 
@@ -150,6 +153,13 @@ class Studio:
         return np.log(mix * (level * _tilt(rng, 3)) + np.float32(1e-11))
 
 
+def _as_smiles(motion: Tensor) -> Tensor:
+    """Speech opens the mouth. Made sideways and moved up a little, the same motion spreads it."""
+    grid = torch.unflatten(motion[:, :GRID_SIZE], 1, (CELLS, CELLS, CHANNELS))
+    grid = (grid * grid.new_tensor([2.5, 0.6, 1.2, 1.2])).roll(-1, 1)
+    return torch.cat([grid.flatten(1), 2 * motion[:, GRID_SIZE:]], 1)
+
+
 def _gain(decibels: float) -> np.float32:
     return np.float32(10 ** (decibels / 20))
 
@@ -165,7 +175,7 @@ def _through_slow_cameras(rng: Generator, motion: Tensor, faces: int) -> Tensor:
     """Adds the last feature, and gives some scenes' motion as `MouthReader` does under 25 fps."""
     motion = functional.pad(motion, (0, 1), value=1)
     time = np.arange(FRAMES)
-    for scene in motion.split(faces):
+    for scene in torch.split(motion, faces):
         if rng.random() > 0.3:
             continue
         rate = rng.choice([5, 8, 12, 15, 15, 15, 20, 22])

@@ -34,7 +34,7 @@ def _soft_unit(x: Tensor) -> Tensor:
 
 def _folding() -> Tensor:
     """Adds the mirrored right half of the grid to the left: speech moves both sides alike."""
-    grid = torch.eye(GRID_SIZE).unflatten(1, (CELLS, CELLS, CHANNELS))
+    grid = torch.unflatten(torch.eye(GRID_SIZE), 1, (CELLS, CELLS, CHANNELS))
     folded = grid + grid.flip(2) * torch.tensor([-1.0, 1, 1, 1])
     return folded[:, :, : CELLS // 2].permute(0, 3, 1, 2).flatten(1)
 
@@ -80,10 +80,10 @@ class SoundEncoder(nn.Module):
 
     def forward(self, mel: Tensor, timeline: Timeline) -> tuple[Encoding, Tensor]:
         """Also gives the voice: a unit vector whose products are near 1 for one speaker, else 0."""
-        power = mel.exp().unflatten(1, (-1, 2, HOPS // 2)).mean(3)
+        power = torch.unflatten(mel.exp(), 1, (-1, 2, HOPS // 2)).mean(3)
         level = timeline.decayed(power.mean((2, 3))[..., None], (_LEVEL_SPAN,)) / _LEVEL_SPAN
         power = power / (level + _QUIETEST_LEVEL) + _FLOOR
-        coarse = power.unflatten(3, (_COARSE_BANDS, -1)).mean(4).flatten(2).log() / 4 + 1
+        coarse = torch.unflatten(power, 3, (_COARSE_BANDS, -1)).mean(4).flatten(2).log() / 4 + 1
         shape = timeline.convolve(self.shape, coarse)
         linear, bent = shape[..., :SYNC], shape[..., SYNC:].relu()
         bent = bent + timeline.convolve(self.context, bent).relu()
@@ -110,13 +110,13 @@ class MouthEncoder(nn.Module):
     def forward(self, motion: Tensor, timeline: Timeline) -> Encoding:
         grid = 4 * motion[..., :GRID_SIZE]
         grid = grid * (1 + grid.abs()).rsqrt()
-        folded = (grid @ self.fold).unflatten(2, (CHANNELS, -1))
+        folded = torch.unflatten(grid @ self.fold, 2, (CHANNELS, -1))
         # The cells that have been moving count most: that is where this face's lips really are.
         busy = timeline.decayed(folded.square().mean(2), (_BUSY_SPAN,)) + 1
         focus = (busy / busy.mean(3, keepdim=True)).sqrt()
         x = self.grid((folded * focus).flatten(2))
         linear, bent = x[..., : self._LINEAR], x[..., self._LINEAR :].abs()
-        rows = grid.abs().unflatten(2, (CELLS, -1)).mean(3)
+        rows = torch.unflatten(grid.abs(), 2, (CELLS, -1)).mean(3)
         context = torch.cat([rows, motion[..., GRID_SIZE:].abs().log1p()], 2)
         movement = timeline.convolve(self.movement, torch.cat([linear, bent, context], 2)).relu()
         gate, correction, activity = self.head(movement).split([SYNC, SYNC, ACTIVITY], 2)

@@ -37,8 +37,10 @@ def _sync(out: Outputs, batch: Batch) -> Tensor:
     shown = torch.arange(frames, device=batch.offset.device) - batch.offset.round().long()[:, None]
     mouths = out.mouth.sync.take_along_dim(shown.clamp(0, frames - 1)[..., None], 1)
     sounds = out.sound.sync[:, :frames].repeat_interleave(batch.faces, 0)
-    spoken = batch.audible[:, :frames].unflatten(1, (-1, _WINDOW)).sum(2) >= 0.7 * _WINDOW
-    mouths, sounds = (x.unflatten(1, (-1, _WINDOW))[spoken].flatten(1) for x in (mouths, sounds))
+    spoken = torch.unflatten(batch.audible[:, :frames], 1, (-1, _WINDOW)).sum(2) >= 0.7 * _WINDOW
+    mouths, sounds = (
+        torch.unflatten(x, 1, (-1, _WINDOW))[spoken].flatten(1) for x in (mouths, sounds)
+    )
     logits = mouths @ sounds.T * (_SYNC_SHARPNESS / _WINDOW)
     return -(logits.log_softmax(0) + logits.log_softmax(1)).trace() / max(1, 2 * len(logits))
 

@@ -84,7 +84,7 @@ class VisualEncoder(_Encoder):
             x = block.across(x)
             side = x.shape[2]
             x = block.along(x.flatten(2).transpose(0, 1)[None])[0]
-            x = x.transpose(0, 1).unflatten(2, (side, side))
+            x = torch.unflatten(x.transpose(0, 1), 2, (side, side))
             if block is not self.block3:
                 x = functional.max_pool2d(x, 3, 2, 1)
         return x.amax((2, 3))

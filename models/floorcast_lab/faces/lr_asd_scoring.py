@@ -61,7 +61,9 @@ class LrAsdBaseline:
         visual, audio = self._see(crops), self._hear(samples, len(crops))
         scores = []
         for seconds in _CHUNK_SECONDS:
-            chunks = zip(*(x.split(seconds * FRAME_RATE) for x in (audio, visual)), strict=True)
+            chunks = zip(
+                *(torch.split(x, seconds * FRAME_RATE) for x in (audio, visual)), strict=True
+            )
             scores.append(torch.cat([self._network(*chunk)[:, 1] for chunk in chunks]))
         return torch.stack(scores).mean(0).sigmoid().numpy()
 

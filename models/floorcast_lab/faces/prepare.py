@@ -64,7 +64,9 @@ def prepare(
     lags = sound_lags(list(dict(looks).values()), described[:filmed])
     looks = [(person, np.roll(look, lags[person], axis=0)) for person, look in looks]
     dubs = list(_dubs(rng, described, filmed))
-    noises = [_levelled(x, x.any(axis=1)) for x in map(_frames, noise_files) if x.any()]
+    noises = [
+        _levelled(x, np.count_nonzero(x, axis=1) > 0) for x in map(_frames, noise_files) if x.any()
+    ]
 
     sounds = [sound for sound, _ in voices] + noises
     starts = _starts(sounds)

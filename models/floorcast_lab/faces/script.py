@@ -12,7 +12,7 @@ from floorcast_lab.faces.corpus import Corpus
 Positions = NDArray[np.float64]
 
 _REAL_SHARE = 0.4
-_HABITS = {"pause": 0.42, "still": 0.1, "talk": 0.2, "expressions": 0.22, "chew": 0.06}
+_HABITS = {"pause": 0.38, "still": 0.08, "talk": 0.19, "expressions": 0.29, "chew": 0.06}
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Actor:
     """For each frame of the scene, the place in the person's footage."""
     gain: Positions
     """What the footage's motion is multiplied by: it is negative when played backwards."""
+    pulling_faces: NDArray[np.bool_]
 
 
 class Playwright:
@@ -56,7 +57,7 @@ class Playwright:
             )
         odds = rng.uniform(0.3, 1, len(actors))
         odds[:faces] *= rng.random(faces) < (0.7 if faces > 3 else 0.88)
-        odds[faces:] *= rng.choice([0.01, 0.35, 0.7]) / (len(actors) - faces)
+        odds[faces:] *= rng.choice([0.01, 0.4, 0.9]) / (len(actors) - faces)
         free = np.zeros(len(actors))
         now = int(rng.integers(0, 40)) * (rng.random() < 0.8)
         while now < self._frames:
@@ -82,7 +83,7 @@ class Playwright:
             frames = self._corpus.dub_frames[first : first + len(self._speech[voice])]
         pace = rng.uniform(0.9, 1.35) if self._vary_pace else 1.0
         heard, shown, gain = np.zeros((3, self._frames))
-        return Actor(voice, person, frames, pace, heard - 1, shown, gain)
+        return Actor(voice, person, frames, pace, heard - 1, shown, gain, gain > 0)
 
     def _turn(self, rng: Generator, actor: Actor, start: int) -> int:
         """Lets `actor` speak from frame `start`, and returns the frame at which they stop."""
@@ -110,12 +111,13 @@ class Playwright:
         whole = np.floor(places).astype(int)
         actor.shown[when] = actor.frames[whole % len(actor.frames)] + (places - whole)
         actor.gain[when] = actor.pace
+        actor.pulling_faces[when] = False
 
     def _idle(self, rng: Generator, actor: Actor, habits: list[str]) -> None:
         start = 0
         while start < self._frames:
-            when = np.arange(start, min(self._frames, start + rng.integers(25, 200)))
-            start, time = when[-1] + 1, when - when[0]
+            when = np.arange(start, min(self._frames, start + int(rng.integers(25, 200))))
+            start, time = int(when[-1]) + 1, when - when[0]
             habit = habits[rng.integers(len(habits))]
             if habit == "talk":
                 self._talk(actor, when, rng.integers(len(actor.frames)) + actor.pace * time)
@@ -131,8 +133,9 @@ class Playwright:
                 first = rng.choice(np.flatnonzero(self._speech[actor.person]))
                 slow = habit == "expressions"
                 end = first + (rng.integers(6, 40) if slow else rng.integers(3, 7))
-                speed = rng.uniform(0.12, 0.45) if slow else rng.uniform(0.35, 0.8)
-                gain = speed * rng.uniform(0.8, 2.5 if slow else 1.5)
+                speed = rng.uniform(0.12, 0.55) if slow else rng.uniform(0.35, 0.8)
+                gain = speed * rng.uniform(0.8, 3.5 if slow else 1.5)
+                actor.pulling_faces[when] = slow
             span = max(end - first - 1, 1)
             phase = (speed * time + rng.uniform(0, 2 * span)) % (2 * span)
             actor.shown[when] = first + span - np.abs(phase - span)
@@ -143,4 +146,4 @@ def _pauses(speech: NDArray[np.bool_]) -> NDArray[np.int64]:
     """Rows of first frame and end frame: the longer half of the pauses."""
     pauses = np.flatnonzero(np.diff(speech, prepend=True, append=True)).reshape(-1, 2)
     lengths = pauses[:, 1] - pauses[:, 0]
-    return pauses[lengths >= np.median(lengths)]
+    return np.asarray(pauses[lengths >= np.median(lengths)])

@@ -76,11 +76,11 @@ class Whole:
         chunks = padded.unfold(2, lead + _CAST_CHUNK, _CAST_CHUNK).permute(0, 2, 1, 4, 3)
         flat = chunks.flatten(0, 1)
         out: Tensor = block(flat[..., :-1], flat[..., -1] > 0)[:, :, lead:]
-        out = out.unflatten(0, chunks.shape[:2]).transpose(1, 2)
+        out = torch.unflatten(out, 0, chunks.shape[:2]).transpose(1, 2)
         return out.flatten(2, 3).flatten(0, 1)[:, :frames]
 
     def _by_scene(self, x: Tensor) -> Tensor:
-        return x.unflatten(0, (-1, self._faces))
+        return torch.unflatten(x, 0, (-1, self._faces))
 
 
 class Step:

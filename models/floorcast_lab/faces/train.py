@@ -33,6 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--mixer", choices=get_args(Mixer), default="cast", help="roster is ASDNet's")
     add("--audio", choices=get_args(Audio), default="mel", help="sinc is ASDNet's")
     add("--c3asd", action="store_true", help="add C3ASD's three losses")
+    add("--start-from", type=Path, metavar="CHECKPOINT", help="a .pt file of an earlier run")
     add("--device", default="cpu", choices=["cpu", "cuda"])
     return parser
 
@@ -71,7 +72,12 @@ def main(argv: list[str]) -> None:
     if args.pack_only:
         return
     recipe = Recipe(
-        steps=args.steps, seed=args.seed, mixer=args.mixer, audio=args.audio, c3asd=args.c3asd
+        steps=args.steps,
+        seed=args.seed,
+        mixer=args.mixer,
+        audio=args.audio,
+        c3asd=args.c3asd,
+        start_from=args.start_from,
     )
     studio = Studio(Corpus.load(packed), samples=args.audio == "sinc")
     weights = args.out / "asd.onnx"

@@ -1,5 +1,6 @@
 """One training run of the bundled detector."""
 
+import pickle
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,8 @@ from numpy.random import Generator
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
+from floorcast.errors import FloorcastError
+from floorcast_lab.checkpoints import restore
 from floorcast_lab.faces.batches import Batch, Studio
 from floorcast_lab.faces.losses import c3asd_losses, losses
 from floorcast_lab.faces.network import Audio, Mixer, SpeakerNetwork
@@ -24,11 +27,14 @@ class Recipe:
     mixer: Mixer = "cast"
     audio: Audio = "mel"
     c3asd: bool = False
+    start_from: Path | None = None
+    """The checkpoint of an earlier run with the same mixer and audio."""
 
     @property
     def name(self) -> str:
         """Differs between recipes, so that one never resumes from another's checkpoint."""
         extra = "-c3asd" if self.c3asd else ""
+        extra += f"-from-{self.start_from.stem}" if self.start_from else ""
         return f"{self.mixer}-{self.audio}{extra}-{self.steps}-seed{self.seed}"
 
 
@@ -36,9 +42,16 @@ def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> 
     """Resumes from the recipe's checkpoint in `folder`, if there is one."""
     torch.manual_seed(recipe.seed)
     network = SpeakerNetwork(recipe.mixer, recipe.audio).to(device)
+    if recipe.start_from:
+        try:
+            restore(recipe.start_from, {"network": network})
+        except (OSError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
+            raise FloorcastError(f"{recipe.start_from} is no checkpoint of this network") from error
 
     def step(rng: Generator, done: float) -> dict[str, Tensor]:
-        faces, *tensors = studio.batch(np.random.default_rng([recipe.seed, rng.integers(2**32)]))
+        faces, *tensors = studio.batch(
+            np.random.default_rng([recipe.seed, int(rng.integers(2**32))])
+        )
         batch = Batch(faces, *(tensor.to(device) for tensor in tensors))
         timeline = Whole(faces)
         with low_precision(torch.device(device)):
@@ -46,5 +59,6 @@ def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> 
         out = tree_map_only(Tensor, Tensor.float, out)
         return losses(out, batch) | (c3asd_losses(out, batch) if recipe.c3asd else {})
 
-    fit(network, step, folder / f"{recipe.name}.pt", recipe.steps, rate=6e-3, decay=0.05)
+    rate = 3e-3 if recipe.start_from else 6e-3
+    fit(network, step, folder / f"{recipe.name}.pt", recipe.steps, rate=rate, decay=0.05)
     return network
