@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from floorcast.asd.bundled import MEL
-from floorcast.asd.motion import CELLS, CHANNELS, GRID_SIZE
+from floorcast.asd.motion import GRID_SIZE
 from floorcast.units import HOP_SAMPLES, Floats
 from floorcast_lab.faces.corpus import Corpus
 from floorcast_lab.faces.encoders import HOPS
@@ -48,8 +48,7 @@ class Studio:
     def __init__(self, corpus: Corpus, samples: bool = False) -> None:
         self._corpus, self._samples = corpus, samples
         self._playwright = Playwright(corpus, FRAMES, vary_pace=not samples)
-        filmed = torch.from_numpy(corpus.motion)
-        self._motion = torch.cat([filmed, _as_smiles(filmed)])
+        self._motion = torch.from_numpy(corpus.motion)
         self._hops = unpack(corpus.sound).reshape(-1, HOP_SAMPLES)
         if not samples:
             parts = np.array_split(self._hops, 1 + len(self._hops) // 20_000)
@@ -69,7 +68,7 @@ class Studio:
         own = rng.normal(1.3, 1.7, (len(scenes), faces))
         own = np.where(rng.random((len(scenes), 1)) < 0.7, own, own[:, :1])
         transit = (
-            rng.normal(*rng.choice([(0.6, 0.7), (1.4, 3.2)], len(scenes)).T).round().repeat(faces)
+            rng.normal(*rng.choice([(0.3, 0.6), (1.0, 3.2)], len(scenes)).T).round().repeat(faces)
         )
         offsets = (own.ravel() + transit).clip(EARLIEST + 0.5, LATEST - 0.5)
         audible = np.concatenate([who[:faces] for who in heard])
@@ -109,8 +108,7 @@ class Studio:
             bursts = np.interp(time, time[::16], rng.random(len(time[::16])) ** 2)
             strays = size * rng.choice([0, 0.4, 1.0]) * rng.choice([-1, 1]) * bursts
             strays[rng.integers(FRAMES, size=rng.integers(4))] = rng.normal(0, 6)
-            smiling = actor.pulling_faces[when] & (rng.random() < 0.6)
-            row = look + frame + smiling * len(self._corpus.motion)
+            row = look + frame
             rows.append([row, row + 1, stray.astype(int) % len(self._motion)])
             weights.append([gain * (1 - part), gain * part, strays])
             talking.append(self._corpus.speech[start + frame] & (actor.gain[when] == actor.pace))
@@ -151,13 +149,6 @@ class Studio:
             return np.pad(mix.ravel() * level, (MEL.history, 0))
         mix += hiss * _tilt(rng, 5) * (0.4 + 1.2 * rng.random(mix.shape, np.float32))
         return np.log(mix * (level * _tilt(rng, 3)) + np.float32(1e-11))
-
-
-def _as_smiles(motion: Tensor) -> Tensor:
-    """Speech opens the mouth. Made sideways and moved up a little, the same motion spreads it."""
-    grid = torch.unflatten(motion[:, :GRID_SIZE], 1, (CELLS, CELLS, CHANNELS))
-    grid = (grid * grid.new_tensor([2.5, 0.6, 1.2, 1.2])).roll(-1, 1)
-    return torch.cat([grid.flatten(1), 2 * motion[:, GRID_SIZE:]], 1)
 
 
 def _gain(decibels: float) -> np.float32:

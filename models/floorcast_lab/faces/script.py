@@ -12,7 +12,7 @@ from floorcast_lab.faces.corpus import Corpus
 Positions = NDArray[np.float64]
 
 _REAL_SHARE = 0.4
-_HABITS = {"pause": 0.38, "still": 0.08, "talk": 0.19, "expressions": 0.29, "chew": 0.06}
+_HABITS = {"pause": 0.42, "still": 0.1, "talk": 0.2, "expressions": 0.22, "chew": 0.06}
 
 
 @dataclass
@@ -30,7 +30,6 @@ class Actor:
     """For each frame of the scene, the place in the person's footage."""
     gain: Positions
     """What the footage's motion is multiplied by: it is negative when played backwards."""
-    pulling_faces: NDArray[np.bool_]
 
 
 class Playwright:
@@ -57,7 +56,7 @@ class Playwright:
             )
         odds = rng.uniform(0.3, 1, len(actors))
         odds[:faces] *= rng.random(faces) < (0.7 if faces > 3 else 0.88)
-        odds[faces:] *= rng.choice([0.01, 0.4, 0.9]) / (len(actors) - faces)
+        odds[faces:] *= rng.choice([0.01, 0.35, 0.7]) / (len(actors) - faces)
         free = np.zeros(len(actors))
         now = int(rng.integers(0, 40)) * (rng.random() < 0.8)
         while now < self._frames:
@@ -83,7 +82,7 @@ class Playwright:
             frames = self._corpus.dub_frames[first : first + len(self._speech[voice])]
         pace = rng.uniform(0.9, 1.35) if self._vary_pace else 1.0
         heard, shown, gain = np.zeros((3, self._frames))
-        return Actor(voice, person, frames, pace, heard - 1, shown, gain, gain > 0)
+        return Actor(voice, person, frames, pace, heard - 1, shown, gain)
 
     def _turn(self, rng: Generator, actor: Actor, start: int) -> int:
         """Lets `actor` speak from frame `start`, and returns the frame at which they stop."""
@@ -111,7 +110,6 @@ class Playwright:
         whole = np.floor(places).astype(int)
         actor.shown[when] = actor.frames[whole % len(actor.frames)] + (places - whole)
         actor.gain[when] = actor.pace
-        actor.pulling_faces[when] = False
 
     def _idle(self, rng: Generator, actor: Actor, habits: list[str]) -> None:
         start = 0
@@ -133,9 +131,8 @@ class Playwright:
                 first = rng.choice(np.flatnonzero(self._speech[actor.person]))
                 slow = habit == "expressions"
                 end = first + (rng.integers(6, 40) if slow else rng.integers(3, 7))
-                speed = rng.uniform(0.12, 0.55) if slow else rng.uniform(0.35, 0.8)
-                gain = speed * rng.uniform(0.8, 3.5 if slow else 1.5)
-                actor.pulling_faces[when] = slow
+                speed = rng.uniform(0.12, 0.45) if slow else rng.uniform(0.35, 0.8)
+                gain = speed * rng.uniform(0.8, 2.5 if slow else 1.5)
             span = max(end - first - 1, 1)
             phase = (speed * time + rng.uniform(0, 2 * span)) % (2 * span)
             actor.shown[when] = first + span - np.abs(phase - span)
