@@ -250,3 +250,13 @@ def test_any_call_gives_well_formed_shots_of_the_minimum_length(left, right, uns
 def test_a_bad_option_is_named(value):
     with pytest.raises(FloorcastError, match="min_shot_duration"):
         DirectorOptions(min_shot_duration=value)
+
+
+def test_a_backchannel_on_screen_does_not_cut_from_a_speaker_off_screen():
+    events = cuts(9, room=Person(during((2, 9)), [during((5, 5.45)), during()]))
+    assert [event.shot for event in events] == ["wide"]
+
+
+def test_a_backchannel_in_a_shared_camera_does_not_cut():
+    lips = [during((1, 4), (4.6, 9)), during((4.05, 4.5), (7, 7.45))]
+    assert faces(cuts(9, room=Person(during((1, 9)), lips))) == [("close", 0)]

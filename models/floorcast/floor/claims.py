@@ -9,17 +9,19 @@ from floorcast.floor.events import ParticipantState
 from floorcast.units import Box
 
 # Seconds over which probabilities and boxes are smoothed.
-_LEVEL_TIME, _SEEN_TIME, _BOX_TIME = 0.2, 0.6, 0.3
+_LEVEL_TIME, _SEEN_TIME, _BOX_TIME = 0.12, 0.6, 0.3
 # A pause this long ends a stretch of talk.
 _PAUSE = 0.4
 # A face that is missing for this long has gone; before that, it has only turned away.
 _FACE_GONE = 1.0
-_ACTIVE = 0.4
-_SURE = 0.7
-_HIDDEN = 0.25
-_PROOF = 0.3
-_BEST_TIME = 0.2
-# A voice is off screen once no face scores above the first, until one scores above the second.
+_ACTIVE = 0.5
+# Faces of a shared camera are scored against the best of them, or against this if it is higher.
+# With no face above it, the whole picture is the safer shot.
+_CONVINCING = 0.5
+# Lips take a moment to prove themselves. A face that does so within the first of these times is
+# credited with up to the second of the speech before.
+_PROOF_TIME, _PROOF_CREDIT = 1.0, 0.4
+# A lone face is not the speaker once it scores below the first, until it scores above the second.
 _UNSEEN, _SEEN = 0.2, 0.4
 
 
@@ -61,7 +63,6 @@ class Camera:
         self.boxes: dict[int, Box] = {}
         self.claims: dict[int | None, Claim] = {None: Claim()}
         self._missing: dict[int, float] = {}
-        self._best = 0.0
         self._seen = 0.5
         self._unseen = False
 
@@ -83,20 +84,16 @@ class Camera:
         voice = 0.0 if state.muted else state.p
         lips = {face.face: face.p for face in state.faces}
         best = max(lips.values(), default=0.0)
-        self._best += (best - self._best) * _blend(step, _BEST_TIME)
         if self.speaking and voice >= _ACTIVE:
             self._seen += (best - self._seen) * _blend(step, _SEEN_TIME)
             self._unseen = self._seen < (_SEEN if self._unseen else _UNSEEN)
         whole = self.claims[None]
-        hidden = max(best, self._best) < _HIDDEN
-        whole.hear(voice if hidden or not self.shared else 0.0, step, spoken)
+        whole.hear(voice if best < _CONVINCING or not self.shared else 0.0, step, spoken)
         for face in self.boxes:
-            # Somebody is speaking, so the best face need not be sure to be likely.
-            p = min(lips.get(face, 0.0) / max(best, _SURE), voice) if self.shared else 0.0
+            p = min(lips.get(face, 0.0) / max(best, _CONVINCING), voice) if self.shared else 0.0
             claim = self.claims[face]
-            if p >= _ACTIVE and whole.quiet < _PAUSE:
-                # Lips take a moment to prove themselves: the speech before that was theirs too.
-                claim.talk = max(claim.talk, min(whole.talk, _PROOF))
+            if p >= _ACTIVE and whole.talk < _PROOF_TIME:
+                claim.talk = max(claim.talk, min(whole.talk, _PROOF_CREDIT))
             claim.hear(p, step, spoken)
 
     def _follow(self, state: ParticipantState, step: float) -> None:

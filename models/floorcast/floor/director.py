@@ -11,15 +11,15 @@ from floorcast.floor.events import Focus, ParticipantState, Shot, Subject
 
 MAX_SUBJECTS = 9
 # How far a challenger's smoothed probability must be above that of whoever is on air.
-_MARGIN = 0.25
+_MARGIN = 0.15
 
 
 @dataclass(frozen=True, kw_only=True)
 class DirectorOptions:
     """The pace of the programme. Durations are seconds."""
 
-    min_shot_duration: float = 1.2
-    backchannel_duration: float = 0.6
+    min_shot_duration: float = 1.0
+    backchannel_duration: float = 0.56
     """Speech shorter than this never takes the picture."""
     exchange_duration: float = 2.0
     """Turns shorter than this are a fast exchange, shown as a pair."""
@@ -129,38 +129,44 @@ class Director:
         return self._claims[person].level >= self._claims[self._holder].level + _MARGIN
 
     def _choose(self, now: float, talkers: list[Person]) -> _Plan:
+        if crowded := self._for_crosstalk(now, talkers):
+            return crowded
+        on_air, holder, previous = self._plan.people, self._holder, self._previous
+        if on_air and all(map(self._available, on_air)):
+            # A shot of several stays through their pauses, until somebody has the floor alone.
+            settling = len(on_air) > 1 and holder in on_air and self._crowded_at > self._alone_at
+            # Nor is there any use in cutting to somebody who finished while the last shot ran out.
+            if settling or holder not in talkers:
+                return self._plan
+        if holder is None:
+            return _ROOM if self.pinned is None else self._single(Person(self.pinned, None))
+        if self._exchanging and previous and not _overlap(holder, previous):
+            return self._pair([holder, previous])
+        return self._single(holder)
+
+    def _for_crosstalk(self, now: float, talkers: list[Person]) -> _Plan | None:
         options = self.options
         if len(talkers) > 1:
             self._crowded_at = now
         elif now - self._crowded_at >= options.backchannel_duration:
             self._alone_at = now
-        crosstalk = self._crowded_at - self._alone_at
-        if len(talkers) > 1 and crosstalk >= options.backchannel_duration:
-            if len(talkers) > 2 or crosstalk >= options.crosstalk_duration:
-                return self._wide(talkers)
-            if self._pairable(talkers):
-                return self._pair(talkers)
-        on_air = self._plan.people
-        if on_air and all(map(self._available, on_air)):
-            # A shot of several stays through their pauses, until somebody has the floor alone.
-            settling = len(on_air) > 1 and self._holder in on_air and crosstalk > 0
-            # Nor is there any use in cutting to somebody who finished while the last shot ran out.
-            if settling or self._holder not in talkers:
-                return self._plan
-        if self._holder is None:
-            return _ROOM if self.pinned is None else self._single(Person(self.pinned, None))
-        if self._exchanging and self._previous and self._pairable([self._holder, self._previous]):
-            return self._pair([self._holder, self._previous])
-        return self._single(self._holder)
+        # A face and the whole of its camera are two guesses at one talker.
+        seen = {person.participant for person in talkers if person.face is not None}
+        talkers = [p for p in talkers if p.face is not None or p.participant not in seen]
+        # Cross-talk comes in waves, so its wide shot outlasts the lulls.
+        went_wide = self._plan.shot == "wide" and len(self._plan.people) > 1
+        if went_wide and talkers and now - self._crowded_at < options.exchange_duration:
+            return self._wide(talkers)
+        lasted = now - self._alone_at
+        if len(talkers) < 2 or lasted < options.backchannel_duration:
+            return None
+        if len(talkers) > 2 or lasted >= options.crosstalk_duration:
+            return self._wide(talkers)
+        return self._pair(talkers)
 
     def _single(self, person: Person) -> _Plan:
         close = person.face is not None or self._claims.cameras[person.participant].shows_speaker
         return _Plan("close" if close else "wide", (person,))
-
-    def _pairable(self, people: list[Person]) -> bool:
-        """A face makes no pair with the whole of its own camera."""
-        first, second = people
-        return first.participant != second.participant or None not in (first.face, second.face)
 
     def _pair(self, people: list[Person]) -> _Plan:
         if self._plan.shot == "pair" and set(people) == set(self._plan.people):
@@ -215,3 +221,8 @@ class Director:
         """Coarse, because simulcast layers differ a little in shape; a turned phone, a lot."""
         aspect = self._claims.cameras[participant].aspect
         return None if aspect is None else round(aspect, 1)
+
+
+def _overlap(first: Person, second: Person) -> bool:
+    """Whether one is a face, and the other the whole of that face's camera."""
+    return first.participant == second.participant and None in (first.face, second.face)
