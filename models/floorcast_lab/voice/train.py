@@ -31,9 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     }.items():
         add(f"--{name}", type=Path, nargs="+", action="extend", default=[], help=text)
     add("--teacher", type=Path, help="Resemblyzer's pretrained.pt, to learn from as well")
-    add("--encoder-steps", type=_positive, default=8000)
-    add("--speech-steps", type=_positive, default=800)
-    add("--matcher-steps", type=_positive, default=1000)
+    add("--encoder-steps", type=_positive, default=6500)
+    add("--speech-steps", type=_positive, default=1000)
+    add("--matcher-steps", type=_positive, default=1500)
     add("--device", default="cpu", choices=["cpu", "cuda"], help="where the encoder trains")
     return parser
 
