@@ -69,7 +69,7 @@ def test_a_user_who_is_recognised_late_loses_nothing():
 
 
 def test_a_short_word_in_doubt_passes():
-    assert gate((QUIET, 50), ((1, 0.4), 25), (QUIET, 100)).passed.all()
+    assert gate((QUIET, 50), ((1, 0.36), 25), (QUIET, 100)).passed.all()
 
 
 def test_the_users_turn_does_not_vouch_for_the_next_speaker():
@@ -82,8 +82,8 @@ def test_a_moment_of_likeness_does_not_let_a_bystander_in():
 
 
 def test_a_wary_gate_waits_to_be_sure():
-    leaning = scores_of([((1, 0.8), 45)])
-    assert Gate(GateOptions()).update(leaning) == [True] * 45
+    leaning = scores_of([((1, 0.75), 60)])
+    assert Gate(GateOptions()).update(leaning) == [True] * 60
     assert Gate(GateOptions()).update(leaning, wary=True) == []
 
 
@@ -95,6 +95,11 @@ def test_a_still_mouth_counts_against_an_unknown_voice_only():
     speech = scores_of([((1, 1), 300)])
     assert not any(Gate(GateOptions()).update(speech, known_voice=False, face=0.02))
     assert Gate(GateOptions()).update(speech, face=0.02) == [True] * 300
+
+
+def test_one_word_passes_even_if_the_face_is_never_seen_to_move():
+    word = scores_of([((1, 1), 30), (QUIET, 50)])
+    assert Gate(GateOptions()).update(word, known_voice=False, face=0.02) == [True] * 80
 
 
 def test_a_face_that_is_noticed_late_loses_nothing():

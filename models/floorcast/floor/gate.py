@@ -12,19 +12,20 @@ FACE_STILL = 0.3
 
 # The belief is a running mean of the log-odds that the voice is the user's, less the threshold's.
 # Audio that can wait no longer passes if it is above zero.
-_FIRST_BELIEF = 0.48
-_SURE = 0.74
-_CERTAIN = 1.0
-_REFUSED = -0.46
-_RATE = 0.014
-_STRONGEST_ODDS = 4.0
-# Weak, because a face is seen to speak some time after its voice is heard.
-_STILL_MOUTH = -0.8
-_SPEECH = 0.34
+_FIRST_BELIEF = 0.22
+_SURE = 1.3
+_CERTAIN = 1.9
+_REFUSED = -1.15
+_RATE = 0.033
+_STRONGEST_ODDS = 5.0
+# Weak and slow, because a face is seen to speak some time after its voice is heard.
+_STILL_MOUTH = -1.0
+_LIPS_RATE = 0.005
+_SPEECH = 0.43
 # Spans in hops.
-_PAUSE = 16  # After this, the speaker may have changed.
+_PAUSE = 20  # After this, the speaker may have changed.
 _LINGER = 100  # The pauses of a refused voice are zeroed too, for its breaths and first consonants.
-_MODEL_LAG = 65
+_MODEL_LAG = 62
 _PREFIX = 10
 
 _LONGEST_HOLD = 5.0
@@ -34,7 +35,7 @@ _LONGEST_HOLD = 5.0
 class GateOptions:
     """The trade between stopping bystanders, and passing the user whole and soon."""
 
-    threshold: float = 0.5
+    threshold: float = 0.39
     """A voice counts as the user's above this probability. Higher stops more bystanders."""
     max_hold: float = 1.2
     """No audio waits for its verdict longer than this many seconds."""
@@ -81,10 +82,12 @@ class Gate:
         for speech, target in zip(scores.speech.tolist(), scores.target.tolist(), strict=True):
             self._held += 1
             self._quiet = 0 if speech >= _SPEECH else self._quiet + 1
-            if self._quiet == 0 and unchallenged:
+            if self._quiet < _PAUSE and unchallenged:
                 self._belief = max(self._belief, _CERTAIN)
+            elif self._quiet == 0 and known_voice:
+                self._believe(_log_odds(target / speech) - self._bias, _RATE)
             elif self._quiet == 0:
-                self._believe(_log_odds(target / speech) - self._bias if known_voice else lips)
+                self._believe(lips, _LIPS_RATE)
             if self._quiet < _PAUSE:
                 self._judge_speech(_CERTAIN if wary else _SURE)
             else:
@@ -97,10 +100,10 @@ class Gate:
         self._belief, self._quiet, self._refused_last = _FIRST_BELIEF, _LINGER, False
         return self._take()
 
-    def _believe(self, odds: float) -> None:
+    def _believe(self, odds: float, rate: float) -> None:
         odds = max(-_STRONGEST_ODDS, min(_STRONGEST_ODDS, odds))
         # With a floor, a user who cuts in has little to undo.
-        self._belief = max(_REFUSED, self._belief + _RATE * (odds - self._belief))
+        self._belief = max(_REFUSED, self._belief + rate * (odds - self._belief))
 
     def _judge_speech(self, sure: float) -> None:
         if self._belief >= sure:
