@@ -21,7 +21,7 @@ OnError = Callable[[Samples, Exception], None]
 
 # Streams arrive out of phase, and a call costs much the same for one as for ten. So the more
 # streams are open, the further apart batches start.
-_INTERVAL_PER_STREAM = 0.003
+_INTERVAL_PER_STREAM = 0.0016
 _MAX_INTERVAL = 0.05
 # A long frame is scored a piece at a time, so that other streams do not wait for it.
 _MAX_BATCH_SAMPLES = SAMPLE_RATE // 2
