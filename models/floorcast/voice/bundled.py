@@ -24,6 +24,7 @@ from floorcast.voice.layout import (
 )
 
 _SPAN = HISTORY_SAMPLES + BLOCK_SAMPLES
+SETTLING_BLOCKS = 30
 _SAME_VOICE = 0.8
 """A new target this close to the old one refines it, so what was learned of the call is kept."""
 
@@ -77,9 +78,13 @@ class BundledVoice:
         self._speech, self._early, self._speaker = (
             _Network(weight_file(folder, part)) for part in ("speech", "early", "speaker")
         )
+        # Streams start as after silence: from zeros, the network is quick to take music for speech.
+        self._settled = self._speech.zeros("state")
+        for _ in range(SETTLING_BLOCKS):
+            (self._settled,) = self._speech([self._speech.zeros("samples")], [self._settled])[-1]
 
     def new_state(self) -> _State:
-        return _State(np.zeros(HISTORY_SAMPLES, np.float32), self._speech.zeros("state"))
+        return _State(np.zeros(HISTORY_SAMPLES, np.float32), self._settled)
 
     def embed(self, samples: Samples) -> Floats:
         padded = np.pad(samples, (HISTORY_SAMPLES, 0))

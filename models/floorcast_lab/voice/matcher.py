@@ -58,8 +58,9 @@ class Matcher(nn.Module):
         logit, keep = self.out(torch.cat([x, hidden], 1)).split(1, 1)
         # Unless it learns better, a pause ends the turn.
         keep = (keep + 3 * speech).sigmoid()
-        # A turn that was in doubt goes into neither memory.
-        shares = (logit.detach() * self.signs - 1.5).sigmoid()
+        # A turn in doubt goes into neither memory. Any trickle of the user into the other one would
+        # feed on itself in a monologue.
+        shares = (logit.detach() * self.signs / 3 - 0.25).clamp(0, 1)
         return logit, torch.cat([sums.flatten(1), hidden, keep, (1 - keep) * shares], 1)
 
     def _compare(self, target: Tensor, sums: Tensor) -> Tensor:

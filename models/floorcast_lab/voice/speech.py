@@ -26,7 +26,8 @@ class Listener(nn.Module):
     def forward(self, windows: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         """Maps (streams, blocks, silero.WINDOW) samples to (streams, blocks, CONTEXT)."""
         logit, features, state = self.silero(windows, state)
-        return self.summarise(logit, features), state
+        # In silence or steady noise some cells grow without end, and then wake slowly.
+        return self.summarise(logit, features), state.clamp(-20, 20)
 
     def summarise(self, logit: Tensor, features: Tensor) -> Tensor:
         return torch.cat([logit / LOGIT_SCALE, self.summary(features)], 2)

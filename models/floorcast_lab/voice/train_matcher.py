@@ -1,5 +1,6 @@
 """Teaches the matcher on simulated calls between voices that the encoder never heard."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,7 +25,7 @@ from floorcast_lab.voice.train_speech import PlainVad
 _PIECES, _PIECE_BLOCKS = 8, 64
 """A call is learned from in pieces, one a step, with the state carried between them."""
 _HOPS = _PIECES * _PIECE_BLOCKS * BLOCK_HOPS
-_CALLS = 16
+_CALLS, _GROUPS = 16, 10
 _ENROLMENT_HOPS = 750
 _PAUSE_HOPS = 30
 _TARGET_WEIGHT = 1.4
@@ -46,6 +47,16 @@ class HeardCalls(NamedTuple):
     """(calls, voices, EMBEDDING)."""
     speaking: Tensor
     """(calls, voices, hops)."""
+
+
+@dataclass
+class _Group:
+    """Calls under way."""
+
+    pieces: list[tuple[Tensor, ...]]
+    """For each step still to come: what is heard, the labels and their weights."""
+    target: Tensor
+    state: Tensor
 
 
 @torch.no_grad()
@@ -105,23 +116,22 @@ def train_matcher(
 
     pool = [simulate(0)]
     matcher = Matcher(1 / pool[0].heard.evidence.norm(dim=2).quantile(0.75).item())
-    running: list[list[Tensor]] = []
-    """The rest of each group of calls under way: its inputs, labels, weights, target and state."""
+    running: list[_Group] = []
 
     def losses(rng: Generator, _: float) -> dict[str, Tensor]:
-        pool.extend(simulate(seed) for seed in range(len(pool), min(120, steps // 10)))
-        fresh = torch.zeros(_CALLS, matcher.state_size + 1)
-        running.append([*_trial(rng, pool[rng.integers(len(pool))]), fresh])
-        *heard, labels, weights = (
-            torch.cat([group[i][:, :_PIECE_BLOCKS] for group in running]) for i in range(6)
-        )
-        target, state = (torch.cat([group[i] for group in running]) for i in (6, 7))
+        pool.extend(simulate(seed) for seed in range(len(pool), min(120, steps // 8)))
+        if len(running) < _GROUPS:
+            *sequences, target = _trial(rng, pool[rng.integers(len(pool))])
+            pieces = list(zip(*(part.chunk(_PIECES, 1) for part in sequences), strict=True))
+            state = torch.zeros(_CALLS, matcher.state_size + 1)
+            # Some calls go round again and again, to show what its own mistakes do in a long one.
+            running.append(_Group(pieces * int(rng.choice([1, 1, 1, 1, 4])), target, state))
+        due = [(*group.pieces.pop(0), group.target, group.state) for group in running]
+        *heard, labels, weights, target, state = map(torch.cat, zip(*due, strict=True))
         logits, state = match(matcher, Heard(*heard), target, state)
-        running[:] = [
-            [*(part[:, _PIECE_BLOCKS:] for part in group[:6]), group[6], after]
-            for group, after in zip(running, torch.split(state.detach(), _CALLS), strict=True)
-            if group[0].shape[1] > _PIECE_BLOCKS
-        ]
+        for group, after in zip(running, torch.split(state.detach(), _CALLS), strict=True):
+            group.state = after
+        running[:] = [group for group in running if group.pieces]
         loss = F.binary_cross_entropy_with_logits(logits, labels, weights, reduction="sum")
         return {"match": loss / (weights.sum() + 1)}
 
