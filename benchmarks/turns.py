@@ -28,7 +28,7 @@ from tests.support.rooms import until
 
 RATE = 24_000
 AT_ONCE = 16
-THRESHOLDS = (0.25, GateOptions.threshold, 0.5, 0.6, 0.7, 0.8)
+THRESHOLDS = (0.2, GateOptions.threshold, 0.4, 0.5, 0.6, 0.7)
 MAX_HOLDS = (0.45, 0.8, GateOptions.max_hold, 2.0)
 # In hops: a barge-in is the start of a user's turn with nobody else near it.
 LEAD, LENGTH = 40, 150

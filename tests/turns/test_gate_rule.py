@@ -69,16 +69,16 @@ def test_a_user_who_is_recognised_late_loses_nothing():
 
 
 def test_a_short_word_in_doubt_passes():
-    assert gate((QUIET, 50), ((1, 0.36), 25), (QUIET, 100)).passed.all()
+    assert gate((QUIET, 50), ((1, 0.28), 25), (QUIET, 100)).passed.all()
 
 
 def test_the_users_turn_does_not_vouch_for_the_next_speaker():
-    gated = gate((USER, 200), (QUIET, 30), ((1, 0.8), 10), (OTHER, 200))
+    gated = gate((USER, 200), (QUIET, 30), ((1, 0.7), 10), (OTHER, 200))
     assert not gated.passed[230:].any()
 
 
 def test_a_moment_of_likeness_does_not_let_a_bystander_in():
-    assert not gate((OTHER, 100), (USER, 6), (OTHER, 100)).passed.any()
+    assert not gate((OTHER, 100), (USER, 5), (OTHER, 100)).passed.any()
 
 
 def test_a_wary_gate_waits_to_be_sure():

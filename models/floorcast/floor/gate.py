@@ -12,11 +12,11 @@ FACE_STILL = 0.3
 
 # The belief is a running mean of the log-odds that the voice is the user's, less the threshold's.
 # Audio that can wait no longer passes if it is above zero.
-_FIRST_BELIEF = 0.22
-_SURE = 1.3
-_CERTAIN = 1.9
-_REFUSED = -1.15
-_RATE = 0.033
+_FIRST_BELIEF = 0.2
+_SURE = 1.27
+_CERTAIN = 1.5
+_REFUSED = -0.95
+_RATE = 0.045
 _STRONGEST_ODDS = 5.0
 # Weak and slow, because a face is seen to speak some time after its voice is heard.
 _STILL_MOUTH = -1.0
@@ -35,7 +35,7 @@ _LONGEST_HOLD = 5.0
 class GateOptions:
     """The trade between stopping bystanders, and passing the user whole and soon."""
 
-    threshold: float = 0.39
+    threshold: float = 0.3
     """A voice counts as the user's above this probability. Higher stops more bystanders."""
     max_hold: float = 1.2
     """No audio waits for its verdict longer than this many seconds."""
@@ -75,8 +75,9 @@ class Gate:
 
         `known_voice` says whether `scores.target` tells the user from others. `face` is the
         probability that the user's face is the one heard, or None with no face in view.
-        When `wary`, another voice is expected, and passing early takes more.
+        When `wary`, another voice is expected, so doubt no longer favours the user.
         """
+        bias = max(self._bias, 0.0) if wary else self._bias
         unchallenged = not known_voice if face is None else face >= FACE_SPEAKING
         lips = 0.0 if face is None else max(_STILL_MOUTH, _log_odds(face) - _log_odds(FACE_STILL))
         for speech, target in zip(scores.speech.tolist(), scores.target.tolist(), strict=True):
@@ -85,7 +86,7 @@ class Gate:
             if self._quiet < _PAUSE and unchallenged:
                 self._belief = max(self._belief, _CERTAIN)
             elif self._quiet == 0 and known_voice:
-                self._believe(_log_odds(target / speech) - self._bias, _RATE)
+                self._believe(_log_odds(target / speech) - bias, _RATE)
             elif self._quiet == 0:
                 self._believe(lips, _LIPS_RATE)
             if self._quiet < _PAUSE:
