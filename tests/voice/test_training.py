@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional as F
 
 from floorcast.errors import FloorcastError
-from floorcast.voice.bundled import BundledVoice
+from floorcast.voice.bundled import SETTLING_BLOCKS, BundledVoice
 from floorcast.voice.mel import LogMel
 from floorcast.voice.stage import Profile, VoiceStage
 from floorcast_lab.checkpoints import restore
@@ -24,7 +24,7 @@ from floorcast_lab.voice.old_checkpoint import read_old_checkpoint
 from floorcast_lab.voice.silero import load_silero
 from floorcast_lab.voice.sources import find_speakers
 from floorcast_lab.voice.train_encoder import train_encoder
-from floorcast_lab.voice.train_matcher import hear, match
+from floorcast_lab.voice.train_matcher import Heard, hear, match
 from floorcast_lab.voice.train_speech import PlainVad, held
 
 STEPS = ["--encoder-steps", "3", "--speech-steps", "3", "--matcher-steps", "3"]
@@ -52,11 +52,12 @@ def test_onnx_streaming_equals_torch_on_the_whole(run, user, stranger):
     vad, matcher = PlainVad(load_silero()), Matcher()
     restore(run / "speech.pt", {"network": vad})
     restore(run / "matcher.pt", {"network": matcher})
-    samples = np.concatenate([stranger.say(1.5), user.say(1.5), np.zeros(32000, np.float32)])
-    whole = torch.from_numpy(samples[None])
-    speech = vad.whole(whole, log_mel(samples[None]))[0]
+    samples = np.concatenate([stranger.say(1.5, 1), user.say(1.5), np.zeros(16000, np.float32)])
+    settled = np.pad(samples, (SETTLING_BLOCKS * 800, 0))[None]
+    speech = vad.whole(torch.from_numpy(settled), log_mel(settled))[0, SETTLING_BLOCKS * 5 :]
+    heard = Heard(*(x[:, SETTLING_BLOCKS:] for x in hear(torch.from_numpy(settled), vad, encoder)))
     # Training runs the encoder in bfloat16 where it can.
-    heard = hear(whole, vad, encoder)._replace(evidence=encoder.whole(log_mel(samples[None])))
+    heard = heard._replace(evidence=encoder.whole(log_mel(samples[None])))
     target = F.normalize(encoder.whole(log_mel(user.say(4)[None])).sum(1))
     logits, _ = match(matcher, heard, target, torch.zeros(1, matcher.state_size + 1))
     belief = held(logits[..., None]).sigmoid().flatten()
