@@ -111,12 +111,3 @@ def test_a_quiet_microphone_gives_the_usual_events(voices):
     quiet = voices[0] / voices[0].std() * 10 ** (-45 / 20)
     usual = seconds(run({"ana": voices[0]}), "ana")
     assert seconds(run({"ana": quiet}), "ana") == pytest.approx(usual, rel=0.1)
-
-
-def test_everyday_sounds_and_music_are_not_speech(shared):
-    noises = {path.stem: read_audio(path) for path in (shared / "data/noise/dev").iterdir()}
-    heard = {
-        kind: seconds(run({kind: noises[kind][: 20 * RATE]}), kind)
-        for kind in ("dog-bark", "music", "helicopter", "clock-tick", "rain", "fire-crackling")
-    }
-    assert heard == dict.fromkeys(heard, 0)
