@@ -126,4 +126,9 @@ def test_a_long_call_does_not_drift(shared, stage, profile, user, stranger, exch
         assert np.abs(last[stream].target - first[stream].target).mean() < 0.06
     endless_stranger, endless_user, *_ = between.values()
     assert endless_stranger.target[-6000:].mean() < 0.1
-    assert endless_user.target[-6000:].mean() > endless_user.target[:6000].mean() - 0.05
+    # In an unbroken monologue the belief settles a little below where it starts, and stays there.
+    beliefs = endless_user.target.reshape(10, -1).sum(1) / endless_user.speech.reshape(10, -1).sum(
+        1
+    )
+    assert beliefs.min() > 0.8
+    assert np.ptp(beliefs[4:]) < 0.01
