@@ -165,3 +165,20 @@ def test_a_page_that_does_not_read_costs_bounded_memory():
         viewer.send(json.dumps(number))
         viewer.show([b"picture"])
     assert viewer.dropped == 750 + 999
+
+
+async def test_pictures_wait_for_the_page_to_show_them(serve, client, engine):
+    engine.join("a")
+    async with client.ws_connect((await serve()).url + "feed") as socket:
+
+        async def pictures_until_quiet():
+            pictures = ticks = 0
+            while not pictures or ticks < 50:
+                if (await socket.receive()).type == aiohttp.WSMsgType.BINARY:
+                    pictures, ticks = pictures + 1, 0
+                ticks += 1
+            return pictures
+
+        assert await pictures_until_quiet() == 3
+        await socket.send_json({"kind": "shown"})
+        assert await pictures_until_quiet() == 1

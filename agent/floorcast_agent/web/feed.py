@@ -21,7 +21,7 @@ _JPEG = (cv2.IMWRITE_JPEG_QUALITY, 82)
 
 
 class Feed:
-    """Costs nothing while no page is open."""
+    """Draws nothing while no page is in view."""
 
     def __init__(self, engine: LiveEngine) -> None:
         self.viewers: set[Viewer] = set()
@@ -45,7 +45,8 @@ class Feed:
             "events": tick.events,
         }
         self._send(to_json(message).decode())
-        if self._drawing is None or self._drawing.done():
+        idle = self._drawing is None or self._drawing.done()
+        if idle and any(viewer.wants_pictures for viewer in self.viewers):
             work = asyncio.to_thread(_draw, floor.director.focus, dict(self._engine.pictures))
             self._drawing = asyncio.ensure_future(work)
             self._drawing.add_done_callback(self._show)

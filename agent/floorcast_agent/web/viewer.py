@@ -9,6 +9,8 @@ from aiohttp import web
 
 # Ten seconds of ticks. A page that is further behind loses the oldest.
 _BACKLOG = 250
+# Browsers buffer whatever they are sent, so pictures wait for the page to say that it showed some.
+_UNSHOWN = 3
 
 
 def packet(kind: str, name: str, payload: bytes) -> bytes:
@@ -24,7 +26,15 @@ class Viewer:
         self.dropped = 0
         self._messages: deque[str | bytes] = deque(maxlen=_BACKLOG)
         self._images: list[bytes] = []
+        self._unshown = 0
         self._waiting = asyncio.Event()
+
+    @property
+    def wants_pictures(self) -> bool:
+        return self._unshown < _UNSHOWN
+
+    def has_shown(self) -> None:
+        self._unshown = max(0, self._unshown - 1)
 
     def tell(self, kind: str, **fields: object) -> None:
         self.send(json.dumps({"kind": kind, **fields}))
@@ -35,9 +45,11 @@ class Viewer:
         self._waiting.set()
 
     def show(self, images: list[bytes]) -> None:
-        self.dropped += len(self._images)
-        self._images = images
-        self._waiting.set()
+        if self._images or not self.wants_pictures:
+            self.dropped += len(images)
+        if self.wants_pictures:
+            self._images = images
+            self._waiting.set()
 
     async def deliver(self) -> None:
         """Sends until the page closes."""
@@ -46,6 +58,7 @@ class Viewer:
                 self._waiting.clear()
                 batch = [*self._messages, *self._images]
                 self._messages.clear()
+                self._unshown += bool(self._images)
                 self._images = []
                 for message in batch:
                     if isinstance(message, str):

@@ -25,7 +25,7 @@ class _Pin(BaseModel):
 
 
 class _Plain(BaseModel):
-    kind: Literal["enrol", "forget", "leave"]
+    kind: Literal["enrol", "forget", "leave", "shown"]
 
 
 _REQUESTS: TypeAdapter[_Offer | _Pin | _Plain] = TypeAdapter(
@@ -49,6 +49,8 @@ class Visit:
     async def handle(self, text: str) -> None:
         try:
             match _REQUESTS.validate_json(text):
+                case _Plain(kind="shown"):
+                    self._viewer.has_shown()
                 case _Offer(sdp=sdp):
                     await self.leave()
                     self._attending = asyncio.create_task(self._attend(sdp))

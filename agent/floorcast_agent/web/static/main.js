@@ -6,11 +6,12 @@ import { paint } from "./paint.js";
 import { play } from "./sound.js";
 import { describeFocus } from "./text.js";
 import { cameraCanvas, updateTiles } from "./tiles.js";
-import { updateTimeline } from "./timeline.js";
+import { drawTimeline, recordTick } from "./timeline.js";
 
 const $ = (selector) => document.querySelector(selector);
 let socket;
 let onPin = null;
+let undrawn = null;
 
 const send = (message) => socket.readyState === WebSocket.OPEN && socket.send(JSON.stringify(message));
 const camera = new Camera(send);
@@ -48,22 +49,34 @@ function onHello({ sample, may_pin }) {
 }
 
 function onTick(tick) {
-  const { participants, focus, events } = tick;
+  tick.events.forEach(logEvent);
+  recordTick(tick);
+  // A slow machine skips frames rather than fall behind the call.
+  if (!undrawn) requestAnimationFrame(draw);
+  undrawn = tick;
+}
+
+function draw() {
+  const tick = undrawn;
+  const { participants, focus } = tick;
+  undrawn = null;
   $("#empty").hidden = participants.length > 0;
   $("#shot").hidden = !focus?.subjects.length;
   if (focus) $("#shot span").textContent = describeFocus(focus);
-  events.forEach(logEvent);
   updateTiles(tick, { me: camera.name, onPin });
-  updateTimeline(tick);
+  drawTimeline();
   camera.update(participants.find(({ participant }) => participant === camera.name));
 }
+
+const askForMore = () => requestAnimationFrame(() => send({ kind: "shown" }));
 
 function onMedia(bytes) {
   const headerEnd = bytes.indexOf(10);
   const { kind, name } = JSON.parse(new TextDecoder().decode(bytes.subarray(0, headerEnd)));
   const payload = bytes.subarray(headerEnd + 1);
   if (kind === "sound") play(payload);
-  else paint(kind === "programme" ? $("#programme canvas") : cameraCanvas(name), payload);
+  else if (kind === "camera") paint(cameraCanvas(name), payload);
+  else paint($("#programme canvas"), payload).finally(askForMore);
 }
 
 // The token is in a cookie by now; keep it out of the address bar and of screenshots.

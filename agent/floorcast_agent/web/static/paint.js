@@ -3,7 +3,7 @@
 const busy = new WeakSet();
 
 export async function paint(canvas, jpeg) {
-  if (!canvas || busy.has(canvas) || document.hidden) return;
+  if (!canvas || busy.has(canvas)) return;
   busy.add(canvas);
   try {
     const image = await createImageBitmap(new Blob([jpeg], { type: "image/jpeg" }));

@@ -16,9 +16,8 @@ const [DIM, INK, SPEECH, WARN] = ["--dim", "--ink", "--speech", "--warn"].map((n
 let lanes = new Map();
 let shots = [];
 let now = 0;
-let queued = false;
 
-export function updateTimeline({ time, participants, heard, focus }) {
+export function recordTick({ time, participants, heard, focus }) {
   now = time;
   const present = new Map();
   const record = (key, label, indent, p, since, speech = 0) => {
@@ -49,12 +48,9 @@ export function updateTimeline({ time, participants, heard, focus }) {
     shots.at(-1).end = time;
   }
   shots = shots.filter(({ end }) => end > now - SPAN);
-  if (!queued) requestAnimationFrame(draw);
-  queued = true;
 }
 
-function draw() {
-  queued = false;
+export function drawTimeline() {
   const { clientWidth: width, clientHeight: height } = canvas;
   Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
   pen.scale(devicePixelRatio, devicePixelRatio);
