@@ -113,8 +113,9 @@ def test_dubbing_finds_spliced_speech_in_the_footage(corpus):
 def test_footage_that_is_out_of_sync_is_found(corpus):
     sounds = [described(corpus, person) for person in range(3)]
     motions = [corpus.motion[first:][: len(sounds[person])] for person, first in corpus.looks[::2]]
+    assert sound_lags(motions, sounds) == [0, 0, 0]
     sounds[2] = np.roll(sounds[2], 4, axis=0)
-    assert sound_lags(motions, sounds) == pytest.approx([0, 0, 4], abs=1)
+    assert sound_lags(motions, sounds)[2] == 4
 
 
 def test_bad_data_is_refused_with_its_cause(run, videos, tmp_path):
