@@ -5,7 +5,6 @@ import logging
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -65,7 +64,8 @@ class MediaFile:
 
     def __iter__(self) -> Iterator[AudioChunk | VideoChunk]:
         # One reader a stream keeps memory flat however the file is interleaved.
-        return iter(heapq.merge(self.audio(), self.video(), key=lambda chunk: chunk.time))
+        streams: list[Iterator[AudioChunk | VideoChunk]] = [self.audio(), self.video()]
+        return iter(heapq.merge(*streams, key=lambda chunk: chunk.time))
 
     def audio(self, rate: int = SAMPLE_RATE) -> Iterator[AudioChunk]:
         if self._audio_index is None:
@@ -89,7 +89,8 @@ class MediaFile:
             return
         reformatter = VideoReformatter()
         with self._open() as container:
-            pixel_aspect = container.streams.video[0].sample_aspect_ratio or Fraction(1)
+            camera = next(s for s in container.streams.video if s.index == self._video_index)
+            pixel_aspect = float(camera.sample_aspect_ratio or 1)
         for number, frame in enumerate(self._decode(self._video_index)):
             time = number / FRAME_RATE if frame.time is None else frame.time - self._origin
             yield VideoChunk(max(0.0, time), picture_from_av(frame, reformatter, pixel_aspect))
@@ -129,10 +130,10 @@ class MediaFile:
 def picture_from_av(
     frame: av.VideoFrame,
     reformatter: VideoReformatter | None = None,
-    pixel_aspect: Fraction = Fraction(1),
+    pixel_aspect: float = 1.0,
 ) -> Picture:
     """Passing one `reformatter` for a whole stream saves setting it up for each frame."""
-    width = frame.width if pixel_aspect == 1 else round(frame.width * pixel_aspect)
+    width = round(frame.width * pixel_aspect)
     check_picture_size(width, frame.height)
     full_range = frame.color_range == ColorRange.JPEG
     i420 = (reformatter or VideoReformatter()).reformat(
