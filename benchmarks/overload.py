@@ -1,4 +1,4 @@
-"""A room of eight cameras whose agent gets a third of the CPU that it was using.
+"""A room of eight cameras whose agent gets a third of the CPU that it needs.
 
 The agent is held to its share by stopping and continuing it, twenty times a second.
 """
@@ -39,7 +39,7 @@ def held_to(process, share):
         thread.join()
 
 
-async def measure(seconds):
+async def measure(seconds, share):
     with LocalServer() as server:
         async with Call(server) as call:
             viewer = await call.viewer()
@@ -60,11 +60,11 @@ async def measure(seconds):
                         f"{f'{np.isfinite(late).sum()}/{len(late)}':>8}",
                         flush=True,
                     )
-                    return cores
 
                 print(f"{'':12}{'cores':>7}{'MB':>6}{'cameras':>9}{'median ms':>11}", end="")
                 print(f"{'p90 ms':>8}{'heard':>8}")
-                with held_to(process, await row("free") / 3):
+                await row("free")
+                with held_to(process, share):
                     await row("overloaded")
                     await row("still")
                 await row("free again")
@@ -75,7 +75,9 @@ async def measure(seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=12, help="for each row")
-    asyncio.run(measure(parser.parse_args().seconds))
+    parser.add_argument("--share", type=float, default=0.17, help="of a core, when overloaded")
+    arguments = parser.parse_args()
+    asyncio.run(measure(arguments.seconds, arguments.share))
 
 
 if __name__ == "__main__":

@@ -97,6 +97,10 @@ class RoomAgent:
                 for participant, samples in voices.items():
                     await monitor.enroll(participant, samples)
                 await relay()
+        except FloorcastError:
+            # Disconnected while starting: the reason for that is what counts.
+            if not reasons:
+                raise
         except asyncio.CancelledError:
             await relay()  # The ends of the speech that was cut short.
             raise

@@ -4,6 +4,13 @@ from livekit.plugins.floorcast import RoomMonitor
 from tests.support.dev_voices import Voice
 
 
+@pytest.fixture(autouse=True)
+def _no_hub(monkeypatch):
+    """Neither this process nor the commands that it starts ask the hub for YuNet."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
 @pytest.fixture
 def ana_voice(shared):
     return Voice(shared, "ls1688")
