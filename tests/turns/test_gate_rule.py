@@ -69,7 +69,7 @@ def test_a_user_who_is_recognised_late_loses_nothing():
 
 
 def test_a_short_word_in_doubt_passes():
-    assert gate((QUIET, 50), ((1, 0.28), 25), (QUIET, 100)).passed.all()
+    assert gate((QUIET, 50), ((1, GateOptions.threshold - 0.01), 25), (QUIET, 100)).passed.all()
 
 
 def test_the_users_turn_does_not_vouch_for_the_next_speaker():
