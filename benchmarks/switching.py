@@ -138,9 +138,9 @@ def measure(call, cuts):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
-    parser.add_argument("--calls", type=int, default=4, help="one-minute calls for each condition")
+    parser.add_argument("--calls", type=int, default=24, help="one-minute calls a condition")
     arguments = parser.parse_args()
-    models = load_models(ModelOptions())
+    models = load_models(ModelOptions(faces="none"))
     columns = ("wrong: Floorcast", "wrong: loudness", "ratio", "cuts a minute", "pair or wide")
     table = Table("", *columns, caption="Target: a ratio of at most 0.5 with noise and cross-talk")
     for condition, troubles in CONDITIONS.items():
