@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -45,3 +46,11 @@ async def call(livekit_server):
 
     async with Call(livekit_server) as call:
         yield call
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_runtest_call():
+    """Hypothesis reads every module's `__file__`, at which SpeechBrain's lazy stand-ins raise."""
+    for name, module in list(sys.modules.items()):
+        if type(module).__module__ == "speechbrain.utils.importutils":
+            del sys.modules[name]

@@ -71,6 +71,16 @@ def microphone(rng: Generator, length: int) -> Floats:
     return _on_bins(gains / np.sqrt(np.mean(gains[25:200] ** 2)), length)
 
 
+def narrowband(rng: Generator, samples: Samples) -> Samples:
+    """As if sampled at 8 kHz. Unlike a poor microphone, that leaves not even noise above 4 kHz."""
+    length = samples.shape[-1]
+    gains = 1 / np.sqrt(1 + (_GRID / rng.uniform(3400, 3950)) ** 80)
+    narrow = fft.irfft(fft.rfft(samples) * _on_bins(gains, length))
+    return np.asarray(
+        np.round(narrow * 32768) / 32768 if rng.random() < 0.5 else narrow, np.float32
+    )
+
+
 def noise(rng: Generator, corpus: Corpus, length: int) -> Samples:
     """Recorded or synthetic noise at the level of the packed speech."""
     kind = rng.random()

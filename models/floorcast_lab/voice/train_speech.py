@@ -27,6 +27,7 @@ _BATCH = 48
 _NOISES = 14
 _NOISE_WEIGHT = 2.0
 _IMPOSTORS = 1
+_NARROWBAND_SHARE = 0.2
 
 
 class PlainVad(nn.Module):
@@ -133,6 +134,8 @@ def _pool(corpus: Corpus, silero: Silero, batches: int) -> list[Tensor]:
         for mixed, noise in zip(samples, noises, strict=False):
             gain = channels.decibels(rng.uniform(-18, 0))
             mixed += noise * (gain * mixed.std() / (noise.std() + 1e-9))
+        if rng.random() < _NARROWBAND_SHARE:
+            samples = channels.narrowband(rng, samples)
         labels = torch.zeros(_BATCH, _HOPS)
         labels[: len(calls)] = torch.from_numpy(np.stack([call.speaking.any(0) for call in calls]))
         described = network.describe(torch.from_numpy(samples))
