@@ -1,4 +1,5 @@
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -9,6 +10,9 @@ from tests.support.programs import unavailable
 
 # Before any test imports ONNX Runtime by itself.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+# Run in the background, the tests and the commands that they stop would inherit an ignored Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SHARED = Path(__file__).parents[2] / "shared"
 
