@@ -78,10 +78,12 @@ def test_the_profile_can_change_in_mid_speech(stage, profile, user, stranger):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e30])
 def test_a_bad_sample_does_not_spoil_the_stream(score, profile, user, value):
     samples = user.say(3, 1).copy()
+    clean = score(samples, profile).target[200:].mean()
     samples[8000] = value
     scores = score(samples, profile)
     assert np.isfinite(table(scores)).all()
-    assert scores.target[200:].mean() > 0.7
+    assert clean > 0.5
+    assert scores.target[200:].mean() == pytest.approx(clean, abs=0.02)
 
 
 def test_enrolment_ignores_the_silence_around_it(stage, profile, user):
