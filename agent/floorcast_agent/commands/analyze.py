@@ -16,7 +16,6 @@ if TYPE_CHECKING:
     from floorcast.floor.floor import FloorOptions
     from floorcast.media.file import MediaFile
     from floorcast.models import ModelOptions
-    from floorcast.voice.stage import Profile, VoiceStage
 
 logger = logging.getLogger("floorcast")
 
@@ -49,6 +48,7 @@ def analyze(
     from floorcast.engine import Engine
     from floorcast.models import load_models, load_voice
     from floorcast.replay import replay
+    from floorcast_agent.enrolment import read_enrolment
     from floorcast_agent.outputs.files import check_distinct, open_outputs
 
     if boxes and not render:
@@ -62,7 +62,7 @@ def analyze(
         if not any(file.has_video for file in call.values()):
             model_options = replace(model_options, faces="none")
         voice = load_voice(model_options)
-        profiles = {path: _profile(voice, path) for path in set(enrolments.values())}
+        profiles = {path: read_enrolment(voice, path)[1] for path in set(enrolments.values())}
         engine = Engine(load_models(model_options), floor_options)
         for participant, path in enrolments.items():
             engine.join(participant)
@@ -116,13 +116,3 @@ def _enrolments(flags: list[str], participants: list[str]) -> dict[str, Path]:
         else:
             raise FloorcastError(f"--enroll {flag}: no such file, and no participant {name!r}")
     return everyone | named
-
-
-def _profile(voice: "VoiceStage", path: Path) -> "Profile":
-    from floorcast.media.audio import load_samples
-
-    samples = load_samples(path)
-    try:
-        return voice.enroll(samples)
-    except FloorcastError as error:
-        raise FloorcastError(f"{path}: {error}") from error

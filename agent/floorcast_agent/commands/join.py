@@ -61,16 +61,13 @@ def join(
 
 
 def _voice(flag: str, stage: "VoiceStage") -> "tuple[str, Samples]":
-    from floorcast.media.audio import load_samples
+    from floorcast_agent.enrolment import read_enrolment
 
     participant, equals, path = flag.partition("=")
     if not equals:
         raise FloorcastError(f"--enroll {flag}: say whose voice it is, as IDENTITY=AUDIO")
-    samples = load_samples(Path(path))
-    try:
-        stage.enroll(samples)  # So that a bad recording is refused before joining.
-    except FloorcastError as error:
-        raise FloorcastError(f"{path}: {error}") from error
+    # Enrolled here too, so that a bad recording is refused before joining.
+    samples, _ = read_enrolment(stage, Path(path))
     return participant, samples
 
 
