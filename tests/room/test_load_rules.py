@@ -30,21 +30,45 @@ def test_the_layer_is_the_smallest_that_keeps_every_face_usable(state, current, 
     assert smallest_layer(state, current) == layer
 
 
-def test_cameras_are_shed_while_late_and_come_back_one_by_one():
+@pytest.fixture
+def paused_after():
     budget, cameras = CameraBudget(), list("abcdefgh")
 
-    def paused_after(seconds, delay):
+    def run(seconds, delay):
         for _ in range(seconds):
             budget.update(delay, len(cameras))
         return "".join(budget.paused(cameras))
 
+    return run
+
+
+def test_a_late_room_sheds_all_but_a_few_cameras(paused_after):
     assert paused_after(1, 0.2) == ""
     assert paused_after(1, 0.2) == "efgh"
     assert paused_after(20, 0.2) == "defgh"
-    assert paused_after(4, 1.0) == "abcdefgh"
+
+
+def test_a_very_late_room_sheds_every_camera_in_two_seconds(paused_after):
+    assert paused_after(1, 1.0) == "efgh"
+    assert paused_after(1, 1.0) == "abcdefgh"
     assert paused_after(4, 0.2) == "abcdefgh"
-    assert paused_after(10, 0.01) == "bcdefgh"
-    assert paused_after(70, 0.01) == ""
+
+
+def test_cameras_come_back_soon_after_a_passing_load(paused_after):
+    paused_after(2, 1.0)
+    assert paused_after(3, 0.01) == "bcdefgh"
+    assert paused_after(9, 0.01) == ""
+
+
+def test_a_load_that_stays_is_tried_less_and_less_often(paused_after):
+    paused_after(2, 1.0)
+    for patience in (3, 12, 30, 30):
+        assert paused_after(patience - 1, 0.01) == "abcdefgh"
+        assert paused_after(1, 0.01) == "bcdefgh"
+        paused_after(2, 1.0)
+    assert paused_after(150, 0.01) == ""
+    paused_after(2, 1.0)
+    assert paused_after(3, 0.01) == "bcdefgh"
 
 
 def room(process=1, **fields):

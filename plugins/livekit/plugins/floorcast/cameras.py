@@ -24,7 +24,8 @@ _MARGIN = 1.25
 
 _LATE_SECONDS = 0.15
 _LATE_REPORTS = 2
-_CALM_REPORTS = 10
+_CALM_REPORTS = 3
+_MOST_CALM_REPORTS = 30
 # A few cameras are kept, unless voices are so late that events are of no use.
 _FEW_CAMERAS = 3
 _VERY_LATE_SECONDS = 0.6
@@ -47,18 +48,36 @@ class CameraBudget:
     def __init__(self) -> None:
         self._allowed = math.inf
         self._late = self._calm = 0
+        self._patience = _CALM_REPORTS
+        self._trying_more = False
 
     def update(self, delay: float, cameras: int) -> None:
         """Call it once a second."""
         late = delay > _LATE_SECONDS
         self._late, self._calm = (self._late + 1, 0) if late else (0, self._calm + 1)
+        very_late = delay > _VERY_LATE_SECONDS
         if self._late >= _LATE_REPORTS:
-            self._late = 0
-            fewest = 0 if delay > _VERY_LATE_SECONDS else min(self._allowed, _FEW_CAMERAS)
-            self._allowed = max(fewest, min(self._allowed, cameras) // 2)
-        elif self._calm >= _CALM_REPORTS:
-            self._calm = 0
-            self._allowed = math.inf if self._allowed >= cameras else self._allowed + 1
+            self._shed(cameras, to_none=very_late)
+        elif very_late:
+            self._shed(cameras, to_none=False)
+        elif self._calm >= self._patience:
+            self._restore(cameras)
+
+    def _shed(self, cameras: int, to_none: bool) -> None:
+        halved = max(min(self._allowed, _FEW_CAMERAS), min(self._allowed, cameras) // 2)
+        self._allowed = 0 if to_none else halved
+        if self._trying_more:
+            # The load has not passed, and each further try would make voices late again.
+            self._patience = min(4 * self._patience, _MOST_CALM_REPORTS)
+            self._trying_more = False
+
+    def _restore(self, cameras: int) -> None:
+        self._calm = 0
+        self._trying_more = self._allowed < cameras
+        if self._trying_more:
+            self._allowed = max(1, 2 * self._allowed)
+        else:
+            self._allowed, self._patience = math.inf, _CALM_REPORTS
 
     def paused(self, latest_speaker_first: Sequence[str]) -> Sequence[str]:
         return latest_speaker_first[int(min(self._allowed, len(latest_speaker_first))) :]
