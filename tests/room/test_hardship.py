@@ -4,11 +4,11 @@ import time
 
 import numpy as np
 import pytest
-from livekit.plugins.floorcast import ModelOptions, RoomMonitor, load_models
+from livekit.plugins.floorcast import ModelOptions, load_models
 
-from tests.support.bad_network import ServerBehindRelay
+from tests.support.bad_link import bad_link
 from tests.support.crowd import Crowd, delays
-from tests.support.rooms import Call, until
+from tests.support.rooms import Call, Command, until
 
 pytestmark = pytest.mark.room
 
@@ -18,31 +18,36 @@ async def all_ended(viewer):
     viewer.assert_in_order()
 
 
-async def test_loss_and_jitter_lose_no_turn_and_a_dead_link_ends_speech(shared, ana_voice):
-    async with ServerBehindRelay() as server, Call(server) as call:
-        viewer = await call.viewer()
-        crowd = Crowd(call, shared, period=3.0)
-        await crowd.join(2)
-        async with RoomMonitor(await call.connect("floorcast", agent=True)) as monitor:
-            for player in crowd.players.values():
-                await player.wait_for_subscriber()
-            server.loss, server.jitter = 0.1, 0.06
-            turns = await crowd.talk(8)
-            await all_ended(viewer)
-            assert server.lost > 100, "the media did not go through the relay"
-            for turn in turns:
-                starts = viewer.of("speech_started", turn.participant)
-                assert any(0 < event.start - turn.onset < 1.5 for event in starts)
+async def test_loss_and_jitter_lose_no_turn_and_a_dead_link_ends_speech(
+    shared, ana_voice, tmp_path
+):
+    with bad_link(tmp_path, delay_ms=40, jitter_ms=30) as link:
+        async with Call(link.server) as call:
+            viewer = await call.viewer()
+            crowd = Crowd(call, shared, period=3.0)
+            await crowd.join(2)
+            arguments = ("join", call.name, "--no-video")
+            with Command(None, *arguments, prefix=link.prefix, **link.far_environment) as agent:
+                await agent.says("joined")
+                for player in crowd.players.values():
+                    await player.wait_for_subscriber()
+                link.lose(10)
+                turns = await crowd.talk(8)
+                assert link.lost() > 50, "the media did not take the link"
+                await until(lambda: len(viewer.of("speech_started")) >= len(turns))
+                await all_ended(viewer)
+                for turn in turns:
+                    starts = viewer.of("speech_started", turn.participant)
+                    assert any(0 < event.start - turn.onset < 1.5 for event in starts)
 
-            call.background(crowd.players["talker-0"].play(ana_voice.say(20)))
-            await until(lambda: _speaks(monitor))
-            server.loss = 1.0
-            await until(lambda: not _speaks(monitor), timeout=3)
-            server.loss = 0.0
+                call.background(crowd.players["talker-0"].play(ana_voice.say(20)))
+                await until(lambda: _speaks(agent))
+                link.lose(100)
+                await until(lambda: not _speaks(agent), timeout=3)
 
 
-def _speaks(monitor):
-    return any(each.since for each in monitor.engine.floor.participants())
+def _speaks(agent):
+    return [e.type for e in agent.events if e.type.startswith("speech")][-1] == "speech_started"
 
 
 async def test_guests_who_come_and_go_leave_nothing_behind(call, start_monitor):
