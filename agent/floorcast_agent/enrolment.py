@@ -4,14 +4,13 @@ from pathlib import Path
 
 from floorcast.errors import FloorcastError
 from floorcast.media.audio import load_samples
-from floorcast.units import Samples
 from floorcast.voice.stage import Profile, VoiceStage
 
 
-def read_enrolment(stage: VoiceStage, path: Path) -> tuple[Samples, Profile]:
+def read_enrolment(stage: VoiceStage, path: Path) -> Profile:
     """A refusal names the file, since a command may be given several."""
     samples = load_samples(path)
     try:
-        return samples, stage.enroll(samples)
+        return stage.enroll(samples)
     except FloorcastError as error:
         raise FloorcastError(f"{path}: {error}") from error

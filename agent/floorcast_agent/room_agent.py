@@ -13,7 +13,7 @@ from floorcast.errors import FloorcastError
 from floorcast.floor.events import Event
 from floorcast.floor.floor import FloorOptions
 from floorcast.models import ModelOptions, Models, load_models
-from floorcast.units import Samples
+from floorcast.voice.stage import Profile
 from floorcast_agent.connection import LiveKitServer
 
 logger = logging.getLogger("floorcast")
@@ -62,7 +62,7 @@ class RoomAgent:
         self,
         server: LiveKitServer,
         name: str,
-        voices: Mapping[str, Samples],
+        voices: Mapping[str, Profile],
         on_event: Callable[[Event], None],
     ) -> None:
         """Serves a room until it ends, rejoining if the connection is lost.
@@ -82,7 +82,7 @@ class RoomAgent:
             room = await self._rejoin(server, name)
 
     async def _serve(
-        self, room: rtc.Room, voices: Mapping[str, Samples], on_event: Callable[[Event], None]
+        self, room: rtc.Room, voices: Mapping[str, Profile], on_event: Callable[[Event], None]
     ) -> rtc.DisconnectReason.ValueType:
         reasons: list[rtc.DisconnectReason.ValueType] = []
         room.on("disconnected", lambda reason: reasons.append(reason))
@@ -94,8 +94,8 @@ class RoomAgent:
 
         try:
             async with monitor:
-                for participant, samples in voices.items():
-                    await monitor.enroll(participant, samples)
+                for participant, profile in voices.items():
+                    monitor.engine.remember(participant, profile)
                 await relay()
         except FloorcastError:
             # Disconnected while starting: the reason for that is what counts.

@@ -62,7 +62,7 @@ def analyze(
         if not any(file.has_video for file in call.values()):
             model_options = replace(model_options, faces="none")
         voice = load_voice(model_options)
-        profiles = {path: read_enrolment(voice, path)[1] for path in set(enrolments.values())}
+        profiles = {path: read_enrolment(voice, path) for path in set(enrolments.values())}
         engine = Engine(load_models(model_options), floor_options)
         for participant, path in enrolments.items():
             engine.join(participant)

@@ -4,12 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from floorcast_agent.commands import room_flags
 from floorcast_agent.options import with_shared_flags
 
 if TYPE_CHECKING:
-    from floorcast.floor.floor import FloorOptions
-    from floorcast.models import ModelOptions
+    from floorcast_agent.room_agent import RoomAgent
 
 
 @with_shared_flags
@@ -18,10 +16,6 @@ def worker(
     agent_name: Annotated[
         str, typer.Option(help="Serve only rooms dispatched to this name, not every room.")
     ] = "",
-    identity: room_flags.Identity = room_flags.IDENTITY,
-    operators: room_flags.Operators = None,
-    video: room_flags.Video = True,
-    program: room_flags.Program = False,
     host: Annotated[str, typer.Option(help="Address of the two ports.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="Health check, at /.")] = 8081,
     metrics_port: Annotated[
@@ -41,8 +35,7 @@ def worker(
     drain_timeout: Annotated[
         int, typer.Option(min=1, help="Seconds that rooms get to end after SIGTERM.")
     ] = 3600,
-    model_options: "ModelOptions",
-    floor_options: "FloorOptions",
+    agent: "RoomAgent",
 ) -> None:
     """Register with LiveKit and serve the rooms that it dispatches.
 
@@ -53,17 +46,8 @@ def worker(
     server = LiveKitServer.from_environment()
     server.check()
 
-    from floorcast_agent.room_agent import RoomAgent
     from floorcast_agent.worker import WorkerOptions, run_worker
 
-    agent = RoomAgent(
-        identity=identity,
-        models=model_options,
-        options=floor_options,
-        operators=tuple(operators or ()),
-        video=video,
-        program=program,
-    )
     options = WorkerOptions(
         agent_name=agent_name,
         host=host,

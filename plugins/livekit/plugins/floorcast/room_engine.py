@@ -43,6 +43,9 @@ class RoomEngine(LiveEngine):
     async def enroll(self, participant: str, samples: Samples | None) -> None:
         enroll = self._models.voice.enroll
         profile = None if samples is None else await asyncio.to_thread(enroll, samples)
+        self.remember(participant, profile)
+
+    def remember(self, participant: str, profile: Profile | None) -> None:
         self._profiles.pop(participant, None)
         if profile is not None:
             self._profiles[participant] = profile
