@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from floorcast.errors import FloorcastError
 from floorcast.floor.hysteresis import SpeechOptions
+from floorcast_agent.commands.page_flags import page_options
+from floorcast_agent.commands.room_flags import room_agent
 
 if TYPE_CHECKING:
     from floorcast.floor.floor import FloorOptions
     from floorcast.models import ModelOptions
-    from floorcast_agent.room_agent import RoomAgent
 
 
 def _model_flag(text: str) -> Any:
@@ -79,55 +79,24 @@ def _floor_options(
     )
 
 
-def _room_agent(
-    *,
-    identity: Annotated[
-        str, typer.Option(help="The agent's identity, which clients check.")
-    ] = "floorcast",
-    operators: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--operator",
-            metavar="IDENTITY",
-            help="May pin, release, and enrol others. End it with * for a prefix. Repeatable.",
-        ),
-    ] = None,
-    video: Annotated[bool, typer.Option(help="Watch cameras as well as listening.")] = True,
-    program: Annotated[
-        bool, typer.Option("--program", help="Publish the directed picture as a video track.")
-    ] = False,
-    model_options: "ModelOptions",
-    floor_options: "FloorOptions",
-) -> "RoomAgent":
-    from floorcast_agent.room_agent import RoomAgent
-
-    if not identity:
-        raise FloorcastError("--identity must not be empty")
-    return RoomAgent(
-        identity=identity,
-        models=model_options,
-        options=floor_options,
-        operators=tuple(operators or ()),
-        video=video,
-        program=program,
-    )
-
-
 _GROUPS: dict[str, Callable[..., object]] = {
     "model_options": _model_options,
     "floor_options": _floor_options,
+    "agent": room_agent,
+    "page": page_options,
 }
 
 
 def with_shared_flags(command: Callable[..., object]) -> Callable[..., object]:
-    """Shows a command's `model_options`, `floor_options` and `agent` to Typer as flags."""
+    """Shows a command's parameters that are named in `_GROUPS` to Typer as those groups' flags."""
     own = inspect.signature(command).parameters
-    groups = {name: inspect.signature(_GROUPS[name]).parameters for name in own if name in _GROUPS}
+    makers = {name: with_shared_flags(_GROUPS[name]) for name in own if name in _GROUPS}
+    groups = {name: inspect.signature(maker).parameters for name, maker in makers.items()}
 
     @wraps(command)
     def run(**given: Any) -> object:
         for name, flags in groups.items():
-            given[name] = _GROUPS[name](**{flag: given.pop(flag) for flag in flags})
+            given[name] = makers[name](**{flag: given.pop(flag) for flag in flags})
         return command(**given)
 
     parameters = [parameter for name, parameter in own.items() if name not in groups]
@@ -136,6 +105,3 @@ def with_shared_flags(command: Callable[..., object]) -> Callable[..., object]:
     run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
-
-
-_GROUPS["agent"] = with_shared_flags(_room_agent)

@@ -13,6 +13,7 @@ from floorcast_agent.options import with_shared_flags
 if TYPE_CHECKING:
     from floorcast.floor.floor import FloorOptions
     from floorcast.models import ModelOptions
+    from floorcast_agent.web.server import PageOptions
 
 logger = logging.getLogger("floorcast")
 
@@ -24,10 +25,7 @@ def demo(
     livekit: Annotated[
         bool, typer.Option(help="Send the call through a local livekit-server.")
     ] = True,
-    host: page_flags.Host = page_flags.HOST,
-    port: page_flags.Port = None,
-    token: page_flags.Token = None,
-    allowed_hosts: page_flags.AllowedHosts = None,
+    page: "PageOptions",
     model_options: "ModelOptions",
     floor_options: "FloorOptions",
 ) -> None:
@@ -36,11 +34,9 @@ def demo(
     from floorcast_agent.local_server import LocalServer
     from floorcast_agent.sample.show import NO_ROOM, show_sample
     from floorcast_agent.signals import run_until_signal
-    from floorcast_agent.web.server import PageOptions
 
     # The SDK remarks on every late frame, and on its own shutdown.
     logging.getLogger("livekit").setLevel(logging.CRITICAL)
-    page = PageOptions(host=host, port=port, token=token, allowed_hosts=tuple(allowed_hosts or ()))
     models = load_models(model_options)
     with ExitStack() as stack:
         server = None

@@ -1,24 +1,26 @@
 """Flags of the commands that serve the web page."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-HOST = "127.0.0.1"
+if TYPE_CHECKING:
+    from floorcast_agent.web.server import PageOptions
+
 _PANEL = "Web page"
 
 Seconds = Annotated[float | None, typer.Option(min=0, help="Stop after this long, not at Ctrl-C.")]
-Host = Annotated[
+_Host = Annotated[
     str,
     typer.Option(help="Address to serve on. Off loopback, needs a token.", rich_help_panel=_PANEL),
 ]
-Port = Annotated[
+_Port = Annotated[
     int | None,
     typer.Option(
         min=0, max=65535, help="By default 8790, or any if that is taken.", rich_help_panel=_PANEL
     ),
 ]
-Token = Annotated[
+_Token = Annotated[
     str | None,
     typer.Option(
         envvar="FLOORCAST_PAGE_TOKEN",
@@ -26,7 +28,7 @@ Token = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
-AllowedHosts = Annotated[
+_AllowedHosts = Annotated[
     list[str] | None,
     typer.Option(
         "--allow-host",
@@ -35,3 +37,14 @@ AllowedHosts = Annotated[
         rich_help_panel=_PANEL,
     ),
 ]
+
+
+def page_options(
+    host: _Host = "127.0.0.1",
+    port: _Port = None,
+    token: _Token = None,
+    allowed_hosts: _AllowedHosts = None,
+) -> "PageOptions":
+    from floorcast_agent.web.server import PageOptions
+
+    return PageOptions(host=host, port=port, token=token, allowed_hosts=tuple(allowed_hosts or ()))

@@ -11,6 +11,7 @@ from floorcast_agent.options import with_shared_flags
 if TYPE_CHECKING:
     from floorcast.floor.floor import FloorOptions
     from floorcast.models import ModelOptions
+    from floorcast_agent.web.server import PageOptions
 
 logger = logging.getLogger("floorcast")
 
@@ -19,10 +20,7 @@ logger = logging.getLogger("floorcast")
 def serve(
     *,
     seconds: page_flags.Seconds = None,
-    host: page_flags.Host = page_flags.HOST,
-    port: page_flags.Port = None,
-    token: page_flags.Token = None,
-    allowed_hosts: page_flags.AllowedHosts = None,
+    page: "PageOptions",
     model_options: "ModelOptions",
     floor_options: "FloorOptions",
 ) -> None:
@@ -31,19 +29,16 @@ def serve(
 
     from floorcast.models import load_models
     from floorcast_agent.signals import run_until_signal
-    from floorcast_agent.web.server import Page, PageOptions
+    from floorcast_agent.web.server import Page
 
-    options = PageOptions(
-        host=host, port=port, token=token, allowed_hosts=tuple(allowed_hosts or ())
-    )
     models = load_models(model_options)
 
     async def run() -> None:
         engine = RoomEngine(models, floor_options, on_event=lambda _: None)
         engine.start()
         try:
-            async with Page(engine, options) as page:
-                logger.info("open %s", page.url)
+            async with Page(engine, page) as served:
+                logger.info("open %s", served.url)
                 await asyncio.sleep(math.inf if seconds is None else seconds)
         finally:
             await engine.aclose()
