@@ -33,9 +33,13 @@ def resumable_steps(
             saved = time.monotonic()
 
 
+def read_checkpoint(path: Path) -> Any:
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
 def restore(path: Path, parts: Mapping[str, Stateful]) -> int:
     """Loads the named parts of a checkpoint, and returns how many steps it had done."""
-    checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+    checkpoint = read_checkpoint(path)
     for name, part in parts.items():
         part.load_state_dict(checkpoint["parts"][name])
     torch.set_rng_state(checkpoint["random"])

@@ -84,7 +84,7 @@ def test_accuracy_on_the_labelled_scenes_in_and_out_of_sync(stage, scenes):
     )
     assert MEASURES["mAP"](in_sync) > 85
     assert MEASURES["FA_c"](in_sync) < 18
-    assert MEASURES["mAP"](late) > MEASURES["mAP"](in_sync) - 6
+    assert MEASURES["mAP"](late) > MEASURES["mAP"](in_sync) - 5
 
 
 @pytest.mark.parametrize("every", [1, 2, 5])

@@ -9,11 +9,13 @@ import torch
 
 from floorcast.asd.bundled import BundledDetector
 from floorcast.errors import FloorcastError
+from floorcast_lab.checkpoints import resumable_steps
 from floorcast_lab.faces.alignment import sound_lags
 from floorcast_lab.faces.batches import Studio
 from floorcast_lab.faces.corpus import Corpus
 from floorcast_lab.faces.dubbing import describe, dub
 from floorcast_lab.faces.footage import find_people
+from floorcast_lab.faces.network import SpeakerNetwork
 from floorcast_lab.faces.train import main
 from floorcast_lab.faces.training import Recipe, train
 
@@ -87,6 +89,14 @@ def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch
     resumed = train(recipe, studio, tmp_path)
     assert len(calls) == 4
     assert all(map(torch.equal, resumed.parameters(), unbroken.parameters()))
+
+
+def test_a_checkpoint_of_the_narrower_network_can_be_continued(corpus, tmp_path):
+    narrow, earlier = SpeakerNetwork(width=48), tmp_path / "earlier.pt"
+    list(resumable_steps(earlier, 1, {"network": narrow}))
+    continued = train(Recipe(steps=1, start_from=earlier), Studio(corpus), tmp_path)
+    torch.testing.assert_close(continued.own_head.weight, narrow.own_head.weight, atol=0.01, rtol=0)
+    assert not torch.equal(continued.own_head.weight, narrow.own_head.weight)
 
 
 @pytest.mark.parametrize("samples", [False, True])

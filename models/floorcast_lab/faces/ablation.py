@@ -42,7 +42,7 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path, help="a folder with packed data")
     parser.add_argument("labels", type=Path, help="as for `floorcast eval faces`")
-    parser.add_argument("--steps", type=int, default=120)
+    parser.add_argument("--steps", type=int, default=250)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args(argv)
     corpus, videos = Corpus.load(args.run / "corpus.npz"), read_labels(args.labels)

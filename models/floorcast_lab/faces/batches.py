@@ -68,7 +68,7 @@ class Studio:
         own = rng.normal(1.3, 1.7, (len(scenes), faces))
         own = np.where(rng.random((len(scenes), 1)) < 0.7, own, own[:, :1])
         transit = (
-            rng.normal(*rng.choice([(0.3, 0.6), (1.0, 3.2)], len(scenes)).T).round().repeat(faces)
+            rng.normal(*rng.choice([(0.3, 0.6), (1.5, 3.2)], len(scenes)).T).round().repeat(faces)
         )
         offsets = (own.ravel() + transit).clip(EARLIEST + 0.5, LATEST - 0.5)
         audible = np.concatenate([who[:faces] for who in heard])

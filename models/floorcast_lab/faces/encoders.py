@@ -114,7 +114,8 @@ class MouthEncoder(nn.Module):
         # The cells that have been moving count most: that is where this face's lips really are.
         busy = timeline.decayed(folded.square().mean(2), (_BUSY_SPAN,)) + 1
         focus = (busy / busy.mean(3, keepdim=True)).sqrt()
-        x = self.grid((folded * focus).flatten(2))
+        # Without dropout, longer training learns the few training mouths and loses lip sync.
+        x = self.grid(functional.dropout((folded * focus).flatten(2), 0.1, self.training))
         linear, bent = x[..., : self._LINEAR], x[..., self._LINEAR :].abs()
         rows = torch.unflatten(grid.abs(), 2, (CELLS, -1)).mean(3)
         context = torch.cat([rows, motion[..., GRID_SIZE:].abs().log1p()], 2)

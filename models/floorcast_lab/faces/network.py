@@ -35,7 +35,7 @@ _VOICE_SPANS = (30.0, 500.0)
 _OFFSET_SPAN = 500.0
 _MEASURES = len(_RECENT_SPANS) + len(_VOICE_SPANS)
 _GUESSES = 2
-_WIDTH = 48
+WIDTH = 64
 _ROSTER = 3
 
 
@@ -103,17 +103,18 @@ class LipSync(nn.Module):
 
 
 class SpeakerNetwork(nn.Module):
-    def __init__(self, mixer: Mixer = "cast", audio: Audio = "mel") -> None:
+    def __init__(self, mixer: Mixer = "cast", audio: Audio = "mel", width: int = WIDTH) -> None:
         super().__init__()
+        gathered, final = 2 * width - 32, width - 16
         self.sinc = SincBands() if audio == "sinc" else None
         self.sound, self.mouth, self.sync = SoundEncoder(), MouthEncoder(), LipSync()
-        self.gather = nn.Linear(LipSync.size + 2 * ACTIVITY, 64)
-        self.own = nn.LSTM(64, _WIDTH, batch_first=True)
-        self.own_head = nn.Linear(_WIDTH, 1)
-        self.cast = CastBlock(_WIDTH, 2, 8, gate=0.3) if mixer == "cast" else None
-        self.roster = nn.Linear(_ROSTER * _WIDTH, _WIDTH) if mixer == "roster" else None
-        self.final = nn.LSTM(_WIDTH * (1 if mixer == "none" else 2), 32, batch_first=True)
-        self.head = nn.Linear(32, 1)
+        self.gather = nn.Linear(LipSync.size + 2 * ACTIVITY, gathered)
+        self.own = nn.LSTM(gathered, width, batch_first=True)
+        self.own_head = nn.Linear(width, 1)
+        self.cast = CastBlock(width, 2, 8, gate=0.3) if mixer == "cast" else None
+        self.roster = nn.Linear(_ROSTER * width, width) if mixer == "roster" else None
+        self.final = nn.LSTM(width * (1 if mixer == "none" else 2), final, batch_first=True)
+        self.head = nn.Linear(final, 1)
 
     def forward(self, audio: Tensor, motion: Tensor, scenes: Timeline, faces: Timeline) -> Outputs:
         """`audio` is each scene's log-mel hops, or its samples for the sinc front end."""

@@ -28,7 +28,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--pack-only", action="store_true", help="stop after packing, to train on another machine")
 
     add = parser.add_argument_group("training").add_argument
-    add("--steps", type=int, default=3000)
+    add("--steps", type=int, default=4000)
     add("--seed", type=int, default=0)
     add("--mixer", choices=get_args(Mixer), default="cast", help="roster is ASDNet's")
     add("--audio", choices=get_args(Audio), default="mel", help="sinc is ASDNet's")

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from floorcast.errors import FloorcastError
-from floorcast_lab.checkpoints import restore
+from floorcast_lab.checkpoints import read_checkpoint, restore
 from floorcast_lab.faces.batches import Batch, Studio
 from floorcast_lab.faces.losses import c3asd_losses, losses
 from floorcast_lab.faces.network import Audio, Mixer, SpeakerNetwork
@@ -41,12 +41,10 @@ class Recipe:
 def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> SpeakerNetwork:
     """Resumes from the recipe's checkpoint in `folder`, if there is one."""
     torch.manual_seed(recipe.seed)
-    network = SpeakerNetwork(recipe.mixer, recipe.audio).to(device)
-    if recipe.start_from:
-        try:
-            restore(recipe.start_from, {"network": network})
-        except (OSError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
-            raise FloorcastError(f"{recipe.start_from} is no checkpoint of this network") from error
+    checkpoint = folder / f"{recipe.name}.pt"
+    earlier = checkpoint if checkpoint.exists() else recipe.start_from
+    network = _reopen(recipe, earlier) if earlier else SpeakerNetwork(recipe.mixer, recipe.audio)
+    network.to(device)
 
     def step(rng: Generator, done: float) -> dict[str, Tensor]:
         faces, *tensors = studio.batch(
@@ -60,5 +58,16 @@ def train(recipe: Recipe, studio: Studio, folder: Path, device: str = "cpu") -> 
         return losses(out, batch) | (c3asd_losses(out, batch) if recipe.c3asd else {})
 
     rate = 3e-3 if recipe.start_from else 6e-3
-    fit(network, step, folder / f"{recipe.name}.pt", recipe.steps, rate=rate, decay=0.05)
+    fit(network, step, checkpoint, recipe.steps, rate=rate, decay=0.2)
+    return network
+
+
+def _reopen(recipe: Recipe, checkpoint: Path) -> SpeakerNetwork:
+    """At the checkpoint's own width: those of 0.1.0 are narrower."""
+    try:
+        width = read_checkpoint(checkpoint)["parts"]["network"]["own_head.weight"].shape[1]
+        network = SpeakerNetwork(recipe.mixer, recipe.audio, width)
+        restore(checkpoint, {"network": network})
+    except (OSError, RuntimeError, KeyError, EOFError, pickle.UnpicklingError) as error:
+        raise FloorcastError(f"{checkpoint} is no checkpoint of this network") from error
     return network
