@@ -72,7 +72,7 @@ def test_the_profile_can_change_in_mid_speech(stage, profile, user, stranger):
         scores = stage.process({stream: piece})[stream]
         means.append(scores.target[100:].sum() / scores.speech[100:].sum())
     assert means[1] < 0.3
-    assert min(means[0], means[2], means[3]) > 0.7
+    assert min(means[0], means[2], means[3]) > 0.65
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -1e30])

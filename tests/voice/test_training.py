@@ -14,7 +14,7 @@ from floorcast.errors import FloorcastError
 from floorcast.voice.bundled import SETTLING_BLOCKS, BundledVoice
 from floorcast.voice.mel import LogMel
 from floorcast.voice.stage import Profile, VoiceStage
-from floorcast_lab.checkpoints import restore
+from floorcast_lab.checkpoints import read_checkpoint, restore
 from floorcast_lab.voice import train
 from floorcast_lab.voice.corpus import Corpus, split_speakers
 from floorcast_lab.voice.features import BlockMel, log_mel
@@ -51,7 +51,7 @@ def test_onnx_streaming_equals_torch_on_the_whole(run, user, stranger):
     )
     vad, matcher = PlainVad(load_silero()), Matcher()
     restore(run / "speech.pt", {"network": vad})
-    restore(run / "matcher.pt", {"network": matcher})
+    restore(run / "matcher-3-3.pt", {"network": matcher})
     samples = np.concatenate([stranger.say(1.5, 1), user.say(1.5), np.zeros(16000, np.float32)])
     settled = np.pad(samples, (SETTLING_BLOCKS * 800, 0))[None]
     speech = vad.whole(torch.from_numpy(settled), log_mel(settled))[0, SETTLING_BLOCKS * 5 :]
@@ -95,7 +95,19 @@ def test_a_packed_run_continues_without_pyav_or_livekit(run, tmp_path):
     assert done.returncode == 0, done.stderr
     assert "speech 4/4" in done.stdout
     assert "encoder 3/3" not in done.stdout
+    assert "3/3: match" in done.stdout, "the old matcher does not fit the new network"
     assert BundledVoice(tmp_path / "run").name == "run"
+
+
+def test_an_encoder_begun_with_three_speeds_goes_on(run, tmp_path, monkeypatch):
+    corpus, checkpoint = Corpus.load(run / "corpus"), tmp_path / "encoder.pt"
+    speakers, cpu = split_speakers(corpus)[0], torch.device("cpu")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("floorcast_lab.voice.train_encoder._SOURCE_HOPS", (160, 144, 176))
+        train_encoder(corpus, speakers, checkpoint, 1, cpu)
+    train_encoder(corpus, speakers, checkpoint, 2, cpu)
+    saved = read_checkpoint(checkpoint)
+    assert (saved["done"], len(saved["parts"]["network"]["centres"])) == (2, 3 * len(speakers))
 
 
 def test_a_stopped_run_resumes_to_the_same_weights(tmp_path, monkeypatch):

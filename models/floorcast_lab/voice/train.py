@@ -31,9 +31,9 @@ def _parser() -> argparse.ArgumentParser:
     }.items():
         add(f"--{name}", type=Path, nargs="+", action="extend", default=[], help=text)
     add("--teacher", type=Path, help="Resemblyzer's pretrained.pt, to learn from as well")
-    add("--encoder-steps", type=_positive, default=6500)
+    add("--encoder-steps", type=_positive, default=18000)
     add("--speech-steps", type=_positive, default=1000)
-    add("--matcher-steps", type=_positive, default=1500)
+    add("--matcher-steps", type=_positive, default=2000)
     add("--device", default="cpu", choices=["cpu", "cuda"], help="where the encoder trains")
     return parser
 
@@ -74,6 +74,8 @@ def main(argv: list[str]) -> None:
     out, device = args.out, torch.device(args.device)
     encoder = train_encoder(corpus, seen, out / "encoder.pt", args.encoder_steps, device).cpu()
     vad = train_speech(corpus, silero, out / "speech.pt", args.speech_steps)
-    matcher = train_matcher(corpus, unseen, vad, encoder, out / "matcher.pt", args.matcher_steps)
+    # A matcher fits only the networks that it was trained with.
+    checkpoint = out / f"matcher-{args.encoder_steps}-{args.speech_steps}.pt"
+    matcher = train_matcher(corpus, unseen, vad, encoder, checkpoint, args.matcher_steps)
     export_voice(vad, encoder, matcher, out)
     print(f"Wrote the weights. Use them with --voice {out}")

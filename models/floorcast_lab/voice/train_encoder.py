@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from floorcast.units import HOP_SAMPLES, Samples
+from floorcast_lab.checkpoints import read_checkpoint
 from floorcast_lab.voice import channels
 from floorcast_lab.voice.corpus import Corpus
 from floorcast_lab.voice.encoder import EMBEDDING, Encoder
@@ -19,8 +20,9 @@ from floorcast_lab.voice.fitting import fit
 from floorcast_lab.voice.precision import low_precision
 
 _CROP_HOPS = 160
-_SOURCE_HOPS = (160, 144, 176)
-"""Each speaker is also played slower and faster, as two more speakers."""
+_SOURCE_HOPS = (160, 147, 175, 135, 189)
+"""Each speaker is also played slower and faster, as four more speakers."""
+_SPEED_SHARES = (0.36, 0.2, 0.2, 0.12, 0.12)
 _PAIRS = 48
 _CHANNELS = 10
 
@@ -29,9 +31,10 @@ class Crops:
     """Pairs of crops of one voice. A batch shares a few channels among all of its crops, so the
     same channel usually means another speaker, and the same speaker another channel."""
 
-    def __init__(self, corpus: Corpus, speakers: NDArray[np.int64]) -> None:
+    def __init__(self, corpus: Corpus, speakers: NDArray[np.int64], speeds: int) -> None:
         self.corpus = corpus
         self.speakers = speakers
+        self._shares = np.divide(_SPEED_SHARES[:speeds], sum(_SPEED_SHARES[:speeds]))
         self._weights = np.cumsum(np.minimum(corpus.speech_hops[speakers], 4000) ** 0.6)
 
     def draw(self, rng: Generator) -> tuple[Tensor, Tensor, Tensor]:
@@ -39,7 +42,7 @@ class Crops:
         # Neighbours share a corpus and a language, so that neither tells speakers apart.
         places = rng.random(_PAIRS // 6).repeat(6) + rng.normal(0, 0.012, _PAIRS)
         chosen = np.searchsorted(self._weights, places % 1 * self._weights[-1])
-        speeds = rng.choice(len(_SOURCE_HOPS), _PAIRS // 6, p=[0.4, 0.3, 0.3]).repeat(6)
+        speeds = rng.choice(len(self._shares), _PAIRS // 6, p=self._shares).repeat(6)
         length = _CROP_HOPS * HOP_SAMPLES
         spectra = np.empty((2, _PAIRS, length // 2 + 1), np.complex64)
         for speed in np.unique(speeds):
@@ -77,20 +80,21 @@ class Crops:
 class _Student(nn.Module):
     """The encoder with the parts that only training needs."""
 
-    def __init__(self, speakers: int, teacher_size: int) -> None:
+    def __init__(self, classes: int, teacher_size: int) -> None:
         super().__init__()
         self.encoder = Encoder()
-        self.centres = nn.Parameter(0.03 * torch.randn(speakers * len(_SOURCE_HOPS), EMBEDDING))
+        self.centres = nn.Parameter(0.03 * torch.randn(classes, EMBEDDING))
         self.to_teacher = nn.Parameter(0.1 * torch.randn(EMBEDDING, teacher_size))
 
 
 def train_encoder(
     corpus: Corpus, speakers: NDArray[np.int64], checkpoint: Path, steps: int, device: torch.device
 ) -> Encoder:
-    crops = Crops(corpus, speakers)
+    speed_count = _speed_count(checkpoint, len(speakers))
+    crops = Crops(corpus, speakers, speed_count)
     teacher = torch.tensor(corpus.teacher[speakers], device=device)
     teacher = F.normalize(teacher - teacher.mean(0))
-    student = _Student(*teacher.shape).to(device)
+    student = _Student(len(speakers) * speed_count, teacher.shape[1]).to(device)
 
     def losses(rng: Generator, done: float) -> dict[str, Tensor]:
         mel, chosen, speeds = (part.to(device) for part in crops.draw(rng))
@@ -98,7 +102,7 @@ def train_encoder(
             evidence = student.encoder.whole(mel)
         whole = F.normalize(evidence.sum(1))
         brief = F.normalize((evidence * _brief_spans(rng, evidence)).sum(1))
-        classes = (chosen * len(_SOURCE_HOPS) + speeds).repeat(2)
+        classes = (chosen * speed_count + speeds).repeat(2)
         margin = 0.2 * min(1, 2 * done)
         with low_precision(device):
             cosines = torch.cat([whole, brief]) @ F.normalize(student.centres).T
@@ -118,6 +122,13 @@ def train_encoder(
 
     fit(student, losses, checkpoint, steps, rate=4e-3, decay=0.08)
     return student.encoder
+
+
+def _speed_count(checkpoint: Path, speakers: int) -> int:
+    """A run keeps the classes that it began with. Those of 0.1.0 have three speeds."""
+    if not checkpoint.exists():
+        return len(_SOURCE_HOPS)
+    return len(read_checkpoint(checkpoint)["parts"]["network"]["centres"]) // speakers
 
 
 def _brief_spans(rng: Generator, evidence: Tensor) -> Tensor:

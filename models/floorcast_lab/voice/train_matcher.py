@@ -143,10 +143,12 @@ def _trial(rng: Generator, calls: HeardCalls) -> list[Tensor]:
     """Picks each call's target: the inputs, the labels and their weights, and the target."""
     rows = torch.arange(len(calls.targets))
     who = torch.from_numpy(rng.integers(calls.targets.shape[1], size=len(rows)))
-    # The user is often, but far from always, the one nearest the microphone.
+    # The user is often, but far from always, the one nearest the microphone or who talks most.
     talking = calls.speaking[..., ::BLOCK_HOPS].float()
     loudness = (talking @ (calls.heard.level - SILENCE))[..., 0] / (talking.sum(2) + 1)
-    who = torch.where(torch.from_numpy(rng.random(len(rows)) < 0.3), loudness.argmax(1), who)
+    chance = torch.from_numpy(rng.random(len(rows)))
+    who = torch.where(chance < 0.3, loudness.argmax(1), who)
+    who = torch.where(chance > 0.85, talking.sum(2).argmax(1), who)
 
     def nuisance(chance: float, most: float) -> Tensor:
         """The direction of a voice from another call, at a random strength."""
@@ -155,9 +157,13 @@ def _trial(rng: Generator, calls: HeardCalls) -> list[Tensor]:
         return torch.from_numpy(strengths).float() * voices
 
     # Real channels and moods move embeddings further than simulated ones. One shift is shared by
-    # everything heard in the call, and one falls on the enrolment alone.
+    # everything heard in the call, one wanders as it goes on, and one falls on the enrolment alone.
+    # Without the wandering, a user whose manner changes is taken for a second person from then on.
     shared, evidence = nuisance(0.3, 0.7), calls.heard.evidence
-    evidence = evidence + 0.5 * evidence.norm(dim=2, keepdim=True) * shared[:, None]
+    moods = torch.stack([nuisance(0.25, 1.4) for _ in range(_PIECES // 2)], 2)
+    wandering = F.interpolate(moods, evidence.shape[1], mode="linear").transpose(1, 2)
+    shift = shared[:, None] + wandering
+    evidence = evidence + 0.5 * evidence.norm(dim=2, keepdim=True) * shift
     target = F.normalize(calls.targets[rows, who] + shared + nuisance(0.35, 0.9))
     return [evidence, *calls.heard[1:], *_labels(calls.speaking, who), target]
 
