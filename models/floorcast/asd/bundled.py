@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from floorcast.asd.model import SceneFrame
 from floorcast.asd.motion import MOTION_SIZE, MouthReader
@@ -12,6 +14,7 @@ from floorcast.asd.peers import peer_table
 from floorcast.errors import FloorcastError
 from floorcast.runtime.session import BUNDLED_WEIGHTS, open_session
 from floorcast.units import FRAME_SECONDS, Floats, Samples
+from floorcast.voice.level import in_range
 from floorcast.voice.mel import LogMel
 
 MEL = LogMel(bands=64, window=512)
@@ -73,17 +76,14 @@ class BundledDetector:
 
     def _run(self, scenes: list[SceneState], motions: list[Floats]) -> list[float]:
         faces = [face for scene in scenes for face in scene.faces.values()]
-        counts = [len(scene.faces) for scene in scenes]
-        # One sample that is not a number would otherwise stay in the state for good.
-        sound = np.array([scene.sound for scene in scenes]).clip(-1, 1)
-        sound[np.isnan(sound)] = 0
+        counts = tuple(len(scene.faces) for scene in scenes)
+        sound = in_range(np.array([scene.sound for scene in scenes]))
         p, offsets, scene_memory, face_memory = self._session.run(
             None,
             {
                 **({"samples": sound} if self._hears_samples else {"mel": MEL(sound)}),
                 "motion": np.array(motions),
-                "scene": np.repeat(np.arange(len(scenes)), counts),
-                "peers": peer_table(counts),
+                **_grouping(counts),
                 "scene_state": np.array([scene.memory for scene in scenes]),
                 "face_state": np.array([face.memory for face in faces]),
             },
@@ -93,6 +93,12 @@ class BundledDetector:
         for face, memory, offset in zip(faces, face_memory, offsets.tolist(), strict=True):
             face.memory, face.offset = memory, offset * FRAME_SECONDS
         return [float(value) for value in p]
+
+
+@lru_cache(maxsize=16)
+def _grouping(counts: tuple[int, ...]) -> dict[str, NDArray[np.int64]]:
+    """Which faces share a scene. It seldom changes from one frame to the next."""
+    return {"scene": np.repeat(np.arange(len(counts)), counts), "peers": peer_table(counts)}
 
 
 def _motion(face: _Face, number: int, frame: SceneFrame) -> Floats:

@@ -11,7 +11,7 @@ from floorcast.errors import FloorcastError
 from floorcast.limits import MAX_ENROLMENT_SECONDS, MIN_ENROLMENT_SPEECH_SECONDS
 from floorcast.scores import VoiceScores
 from floorcast.units import HOP_SAMPLES, SAMPLE_RATE, Floats, Samples
-from floorcast.voice.level import hop_levels
+from floorcast.voice.level import hop_levels, in_range
 from floorcast.voice.model import VoiceModel
 
 _NO_HOPS = np.zeros(0, np.float32)
@@ -67,7 +67,7 @@ class VoiceStage:
             raise FloorcastError(
                 f"the enrolment is too long: the limit is {MAX_ENROLMENT_SECONDS:g} s"
             )
-        speech = self._speech_in(_in_range(samples))
+        speech = self._speech_in(in_range(samples))
         seconds = len(speech) / SAMPLE_RATE
         if seconds < MIN_ENROLMENT_SPEECH_SECONDS:
             raise FloorcastError(
@@ -94,7 +94,7 @@ class VoiceStage:
         while pending:
             # Streams step together for as long as all of them have audio.
             shortest = min(map(len, pending.values()))
-            batch = _in_range(np.array([samples[:shortest] for samples in pending.values()]))
+            batch = in_range(np.array([samples[:shortest] for samples in pending.values()]))
             for stream, scores in zip(pending, self._step(list(pending), batch), strict=True):
                 pieces[stream].append(scores)
             pending = {s: rest[shortest:] for s, rest in pending.items() if len(rest) > shortest}
@@ -123,13 +123,6 @@ class VoiceStage:
         pieces = np.array_split(hops, -(-count // _ENROLMENT_PIECE_HOPS))
         scores = self.process({self.new_stream(): piece.ravel() for piece in pieces})
         return hops[_joined(list(scores.values())).speech >= 0.5].ravel()
-
-
-def _in_range(samples: Samples) -> Samples:
-    """One NaN would otherwise stay in a recurrent state for the rest of the call."""
-    if np.abs(samples).max(initial=0) <= 1:
-        return samples
-    return np.clip(np.nan_to_num(samples), -1, 1)
 
 
 def _joined(pieces: Sequence[VoiceScores]) -> VoiceScores:
