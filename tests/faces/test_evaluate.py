@@ -157,7 +157,8 @@ def test_the_command_prints_a_row_for_each_condition(short, shared, capsys):
         *("occluded", "pixelated", "occluded + noise -10 dB", "pixelated + noise -10 dB"),
     ]
     assert figures["as recorded"] > 90
-    assert figures["sound +1000 ms"] < figures["as recorded"] - 5
+    errors = {condition: float(row["DER*"]) for (_, condition), row in rows.items()}
+    assert errors["sound +1000 ms"] > errors["as recorded"] + 10
     assert len(set(figures.values())) > 6
 
 
