@@ -15,6 +15,7 @@ from floorcast.runtime.devices import Device
 from floorcast.runtime.onnx_backend import OnnxBackend
 from floorcast.runtime.published import import_lab, require
 from floorcast.units import Box, Pixels
+from floorcast.voice.level import in_range
 
 _GREY = 128
 _FULL_RANGE = np.clip(np.round((np.arange(256) - 16) * 255 / 219), 0, 255).astype(np.uint8)
@@ -90,8 +91,7 @@ class CastDetector:
         crops = {face: self._variant.crop(frame.grey, box) for face, box in frame.boxes.items()}
         absent = frozenset(face for face, crop in crops.items() if crop is None)
         return CastFrame(
-            # One sample that is not a number would stay in the caches for good.
-            state.leveller.level(np.nan_to_num(frame.audio, posinf=1, neginf=-1)),
+            state.leveller.level(in_range(frame.audio)),
             {face: self._blank if crop is None else crop for face, crop in crops.items()},
             absent if self._variant.masks_absent else frozenset(),
         )
