@@ -34,6 +34,13 @@ def _no_livekit_cloud(monkeypatch):
         monkeypatch.delenv(name)
 
 
+@pytest.fixture
+def no_hub(monkeypatch):
+    """Neither this process nor the commands that it starts ask the hub for YuNet."""
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+
+
 @pytest.fixture(scope="session")
 def livekit_server():
     """A real livekit-server on loopback."""

@@ -42,11 +42,9 @@ COMMANDS = [
 
 
 @pytest.fixture
-def recordings(tmp_path, monkeypatch):
+def recordings(tmp_path, monkeypatch, no_hub):
     """The files that the manual names, in the working folder."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     for name, source in {
         "meeting.mp4": "studio.mp4",
         "ana.mp4": "laptop.mp4",

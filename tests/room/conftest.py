@@ -5,10 +5,8 @@ from tests.support.dev_voices import Voice
 
 
 @pytest.fixture(autouse=True)
-def _no_hub(monkeypatch):
-    """Neither this process nor the commands that it starts ask the hub for YuNet."""
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+def _no_hub(no_hub):
+    """For every test here."""
 
 
 @pytest.fixture

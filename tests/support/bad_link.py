@@ -43,7 +43,7 @@ class BadLink:
 
     def lose(self, percent):
         """Of all packets from now on, in each direction, signalling included."""
-        rule = f"numgen random mod 100 <= {percent - 1} counter drop;" if percent else ""
+        rule = f"numgen random mod 100 <= {percent - 1} counter drop;"
         chains = "".join(
             f"chain {hook} {{ type filter hook {hook} priority 0; {rule} }};"
             for hook in ("input", "postrouting")
