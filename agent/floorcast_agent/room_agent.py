@@ -19,6 +19,7 @@ from floorcast_agent.connection import LiveKitServer
 logger = logging.getLogger("floorcast")
 
 _REJOIN_SECONDS = 2.0
+_REASON_SECONDS = 2.0
 _ROOM_ENDED = (rtc.DisconnectReason.ROOM_DELETED, rtc.DisconnectReason.ROOM_CLOSED)
 _SENT_AWAY = {
     rtc.DisconnectReason.PARTICIPANT_REMOVED: "removed from the room",
@@ -84,8 +85,8 @@ class RoomAgent:
     async def _serve(
         self, room: rtc.Room, voices: Mapping[str, Profile], on_event: Callable[[Event], None]
     ) -> rtc.DisconnectReason.ValueType:
-        reasons: list[rtc.DisconnectReason.ValueType] = []
-        room.on("disconnected", lambda reason: reasons.append(reason))
+        reasons: asyncio.Queue[rtc.DisconnectReason.ValueType] = asyncio.Queue()
+        room.on("disconnected", reasons.put_nowait)
         monitor = self.monitor(room)
 
         async def relay() -> None:
@@ -99,14 +100,18 @@ class RoomAgent:
                 await relay()
         except FloorcastError:
             # Disconnected while starting: the reason for that is what counts.
-            if not reasons:
+            if room.isconnected():
                 raise
         except asyncio.CancelledError:
             await relay()  # The ends of the speech that was cut short.
             raise
         finally:
             await room.disconnect()
-        return reasons[0]
+        try:
+            # It comes just after the change of state that ended the monitor.
+            return await asyncio.wait_for(reasons.get(), _REASON_SECONDS)
+        except TimeoutError:
+            return rtc.DisconnectReason.UNKNOWN_REASON
 
     async def _rejoin(self, server: LiveKitServer, name: str) -> rtc.Room:
         while True:

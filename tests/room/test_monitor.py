@@ -176,13 +176,18 @@ async def test_the_agent_hears_again_after_it_reconnects(call, ana_voice, scenar
     assert numbers == sorted(set(numbers))
 
 
-async def test_a_monitor_ends_when_its_room_disconnects(call, ana_voice):
+@pytest.mark.parametrize("lost", [None, "disconnected"])
+async def test_a_monitor_ends_when_its_room_disconnects(call, ana_voice, lost):
+    """On a busy machine, LiveKit's client loses that event about one time in four."""
     viewer = await call.viewer()
     room = await call.connect("floorcast", agent=True)
+    emit = room.emit
+    room.emit = lambda event, *arguments: event == lost or emit(event, *arguments)
     async with floorcast.RoomMonitor(room) as monitor:
         await speaking(call, viewer, ana_voice)
-        await room.disconnect()
-        events = [event async for event in monitor]
+        async with asyncio.timeout(30):
+            await room.disconnect()
+            events = [event async for event in monitor]
     assert [event.reason for event in events if event.type == "speech_ended"] == ["closed"]
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Collection
 from contextlib import AsyncExitStack
 from dataclasses import replace
-from typing import Self
+from typing import Final, Self
 
 from livekit import rtc
 
@@ -173,7 +173,9 @@ class RoomMonitor:
         parts.callback(asyncio.create_task(self._watch()).cancel)
         for event in ("participant_active", "reconnected"):
             parts.callback(room.off, event, room.on(event, self._greet))
-        parts.callback(room.off, "disconnected", room.on("disconnected", self._begin_closing))
+        # Not "disconnected", which the client may lose when it leaves of its own accord.
+        change: Final = "connection_state_changed"
+        parts.callback(room.off, change, room.on(change, self._close_if_disconnected))
         # It may have been lost during a wait above, before anybody listened for that.
         self._require_connection()
         self._greet()
@@ -181,6 +183,10 @@ class RoomMonitor:
             program = ProgramTrack(room, self.engine, self.tracks)
             parts.push_async_callback(program.aclose)
             await program.start()
+
+    def _close_if_disconnected(self) -> None:
+        if not self._room.isconnected():
+            self._begin_closing()
 
     def _begin_closing(self) -> asyncio.Task[None]:
         self._closing = self._closing or asyncio.create_task(self._close())

@@ -15,6 +15,7 @@ from floorcast.units import FRAME_RATE, FRAME_SECONDS, SAMPLE_RATE, Samples
 
 from .clock import now
 from .loops import deliver
+from .model_thread import InModel, ModelThread
 
 # A frame is scored this long after it ends, so that its sound has arrived; later if it has not.
 _AUDIO_WAIT = 0.06
@@ -114,18 +115,19 @@ class VideoThread:
             self._feeds.append(feed)
             if not self._running:
                 self._running = True
-                threading.Thread(target=self._run, name="floorcast-video", daemon=True).start()
+                ModelThread("floorcast-video", self._run).start()
         return feed
 
     def forget(self, feed: VideoFeed) -> None:
         with self._lock:
             self._feeds = [other for other in self._feeds if other is not feed]
 
-    def _run(self) -> None:
+    def _run(self, in_model: InModel) -> None:
         period_start, busy = now(), 0.0
         while feeds := self._open_feeds():
             started = now()
-            self._step(feeds, started)
+            with in_model:
+                self._step(feeds, started)
             finished = now()
             busy += finished - started
             if finished - period_start >= _SHEDDING_INTERVAL:

@@ -15,6 +15,7 @@ from floorcast.units import HOP_SAMPLES, SAMPLE_RATE, Samples
 from floorcast.voice.stage import Profile, VoiceStage
 
 from .loops import deliver
+from .model_thread import InModel, ModelThread
 
 OnScores = Callable[[Samples, VoiceScores], None]
 OnError = Callable[[Samples, Exception], None]
@@ -86,7 +87,7 @@ class VoiceThread:
         self._wake = threading.Condition()
         self._ready: dict[VoiceFeed, None] = {}
         self._active: WeakSet[VoiceFeed] = WeakSet()
-        self._thread: threading.Thread | None = None
+        self._thread: ModelThread | None = None
         self._batch: dict[VoiceFeed, Samples] = {}
         self._batch_started = 0.0
 
@@ -109,9 +110,7 @@ class VoiceThread:
                 self._fail(TimeoutError("the voice model stalled"))
                 self._thread = None
             if self._thread is None:
-                self._thread = threading.Thread(
-                    target=self._run, name="floorcast-voice", daemon=True
-                )
+                self._thread = ModelThread("floorcast-voice", self._run)
                 self._thread.start()
             self._wake.notify()
 
@@ -121,12 +120,13 @@ class VoiceThread:
             self._active.discard(feed)
             feed.waiting.clear()
 
-    def _run(self) -> None:
+    def _run(self, in_model: InModel) -> None:
         while batch := self._next_batch():
             streams = [feed.stream for feed in batch]
             failure = None
             try:
-                scores = self.stage.process(dict(zip(streams, batch.values(), strict=True)))
+                with in_model:
+                    scores = self.stage.process(dict(zip(streams, batch.values(), strict=True)))
             except Exception as error:
                 failure = error
             with self._wake:
