@@ -11,9 +11,9 @@ from livekit.plugins.floorcast.tracks import PROGRAM_TRACK
 
 from floorcast.errors import FloorcastError
 from floorcast.models import ModelOptions
-from tests.support.colours import film
 from tests.support.dev_voices import Voice
 from tests.support.rooms import until
+from tests.support.stills import film_colour
 
 pytestmark = pytest.mark.room
 
@@ -26,12 +26,11 @@ def programme_of(room):
     return next((p for p in publications if p.name == PROGRAM_TRACK), None)
 
 
-@pytest.mark.flaky(reruns=4)  # WebRTC's sender does not always start its top layer.
 async def test_the_programme_shows_the_speaker_from_the_top_layer(shared, call):
     speakers = {}
     for name, (width, height) in {"red": (960, 540), "blue": (320, 180)}.items():
         speakers[name] = await call.speaker(name, (width, height), simulcast=name == "red")
-        film(call, speakers[name], COLOURS[name], width, height)
+        film_colour(call, speakers[name], COLOURS[name], width, height)
     viewer = await call.connect("viewer")
     room = await call.connect("floorcast", agent=True)
     async with RoomMonitor(room, models=MODELS, program=True) as monitor:

@@ -14,6 +14,7 @@ from floorcast.errors import FloorcastError
 from floorcast.picture import Picture
 from floorcast_agent.playback import Playback
 from tests.support.rooms import until
+from tests.support.stills import film
 
 pytestmark = pytest.mark.room
 
@@ -57,11 +58,6 @@ def white_top(width, height):
     bgr = np.zeros((height, width, 3), np.uint8)
     bgr[: height // 2] = 255
     return Picture.from_bgr(bgr)
-
-
-def film(call, playback, picture):
-    pictures = ((number / 10, picture) for number in range(600))
-    call.background(playback.play(np.zeros(0, np.float32), pictures))
 
 
 @pytest.mark.parametrize("subscribe", [False, True])
@@ -133,7 +129,6 @@ async def test_a_turned_camera_arrives_upright(call):
     assert grey[:, :50].max() < 50 and grey[:, 70:].min() > 200
 
 
-@pytest.mark.flaky(reruns=4)  # WebRTC's sender does not always start its top layer.
 async def test_only_who_is_on_air_gets_the_top_layer(call):
     reader, recorder = await read(call, tuned=True)
     film(call, await call.speaker("ana", (960, 540), simulcast=True), white_top(960, 540))

@@ -13,9 +13,9 @@ from playwright.async_api import expect
 from yarl import URL
 
 from floorcast.floor import events
-from tests.support.colours import film
 from tests.support.dev_voices import Voice
 from tests.support.programs import program
+from tests.support.stills import film_colour
 
 pytestmark = [pytest.mark.browser, pytest.mark.room]
 expect.set_options(timeout=60_000)
@@ -73,8 +73,8 @@ async def test_a_late_recorder_catches_up_and_follows_the_cuts(shared, call, rec
     red, blue = [await call.speaker(name, camera=(320, 180)) for name in ("red", "blue")]
     monitor = RoomMonitor(await call.connect("floorcast", agent=True), video=False)
     await stack.enter_async_context(monitor)
-    film(call, red, (0, 0, 255), 320, 180)
-    film(call, blue, (255, 0, 0), 320, 180)
+    film_colour(call, red, (0, 0, 255), 320, 180)
+    film_colour(call, blue, (255, 0, 0), 320, 180)
     speech = Voice(shared, "ls1688").say(4)
     while (focus := monitor.engine.floor.director.focus) is None or focus.shot != "close":
         await red.play(speech)
