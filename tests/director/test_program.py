@@ -60,3 +60,42 @@ async def test_the_programme_shows_the_speaker_from_the_top_layer(shared, call):
 async def test_the_programme_needs_video(call):
     with pytest.raises(FloorcastError, match="needs the cameras"):
         RoomMonitor(await call.connect("floorcast", agent=True), program=True, video=False)
+
+
+async def publishing(call):
+    """A monitor's start, at the moment when it has asked for its track."""
+    room = await call.connect("floorcast", agent=True)
+    asked, publish = asyncio.Event(), room.local_participant.publish_track
+
+    def publish_and_tell(*arguments):
+        asked.set()
+        return publish(*arguments)
+
+    room.local_participant.publish_track = publish_and_tell
+    starting = asyncio.create_task(RoomMonitor(room, models=MODELS, program=True).start())
+    await asked.wait()
+    return room, starting
+
+
+async def test_a_start_that_is_cancelled_leaves_no_programme_behind(call):
+    viewer = await call.connect("viewer")
+    _, starting = await publishing(call)
+    starting.cancel()
+    await until(starting.done)
+    await until(lambda: "floorcast" in viewer.remote_participants)
+    await asyncio.sleep(1)
+    await until(lambda: programme_of(viewer) is None, 10)
+
+
+async def test_a_room_that_ends_before_the_track_is_published_ends_the_monitor(call):
+    room = await call.connect("floorcast", agent=True)
+
+    async def never_answer(*_):
+        """As LiveKit's client does when the end overtakes the request, which is a race."""
+        await call.end()
+        await asyncio.Future()
+
+    room.local_participant.publish_track = never_answer
+    async with asyncio.timeout(15), RoomMonitor(room, models=MODELS, program=True) as monitor:
+        assert "speech_started" not in [event.type async for event in monitor]
+    assert not room.isconnected()

@@ -1,8 +1,9 @@
 """Publishes the directed picture as a video track, for clients and recordings that run no code."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 
 from livekit import rtc
 
@@ -21,6 +22,8 @@ SIZE = (1280, 720)
 _BITRATE = 2_000_000
 # With more subjects than this, each tile is too small to show the top simulcast layer.
 _MAX_HIGH_QUALITY = 2
+_CONNECTION_CHECK_SECONDS = 0.1
+_ANSWER_SECONDS = 20.0
 
 logger = logging.getLogger("floorcast")
 
@@ -31,7 +34,7 @@ class ProgramTrack:
         self._engine = engine
         self._tracks = tracks
         self._source = rtc.VideoSource(*SIZE)
-        self._sending: asyncio.Task[None] | None = None
+        self._tasks: list[asyncio.Task[None]] = []
         self._closing = False
 
     async def start(self) -> None:
@@ -45,19 +48,37 @@ class ProgramTrack:
             video_encoding=rtc.VideoEncoding(max_bitrate=_BITRATE, max_framerate=FRAME_RATE),
         )
         track = rtc.LocalVideoTrack.create_video_track(PROGRAM_TRACK, self._source)
-        await me.publish_track(track, options)
-        self._sending = asyncio.create_task(self._send())
+        publishing = asyncio.create_task(self._while_connected(me.publish_track(track, options)))
+        self._tasks.append(publishing)
+        try:
+            await asyncio.shield(publishing)
+        except rtc.participant.PublishTrackError as error:
+            raise FloorcastError(f"cannot publish the programme: {error.message}") from None
+        self._tasks.append(asyncio.create_task(self._send()))
 
     async def aclose(self) -> None:
-        # Not cancelled: the source must outlive a frame that is still being drawn.
+        # Not cancelled: the track would be published all the same, and the source must outlive a
+        # frame that is still being drawn.
         self._closing = True
-        if self._sending:
-            await self._sending
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         me = self._room.local_participant
         for publication in list(me.track_publications.values()):
             if publication.name == PROGRAM_TRACK and self._room.isconnected():
-                await me.unpublish_track(publication.sid)
+                with contextlib.suppress(rtc.participant.UnpublishTrackError, FloorcastError):
+                    await self._while_connected(me.unpublish_track(publication.sid))
         await self._source.aclose()
+
+    async def _while_connected(self, request: Awaitable[object]) -> None:
+        """The client never answers a request about a track if the room ends first."""
+        answer, deadline = asyncio.ensure_future(request), now() + _ANSWER_SECONDS
+        while not answer.done() and self._room.isconnected() and now() < deadline:
+            await asyncio.wait([answer], timeout=_CONNECTION_CHECK_SECONDS)
+        if not answer.cancel():
+            answer.result()
+        elif self._room.isconnected():
+            raise FloorcastError(
+                f"LiveKit did not answer for the programme in {_ANSWER_SECONDS:g} s"
+            )
 
     async def _send(self) -> None:
         """One frame at a time, so a busy machine lowers the frame rate and queues nothing."""
