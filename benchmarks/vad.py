@@ -70,11 +70,27 @@ async def measure(open_input, vads, clips, seconds):
     return share, np.percentile(lags, 99)
 
 
+async def compare(open_input, clips, seconds, rounds):
+    """Shares and lags, each (rounds, 2) with Silero first.
+
+    They take turns, because a shared machine's speed drifts by more than they differ.
+    """
+    peers = [silero.VAD.load()] * len(clips)
+    results = []
+    for number in range(rounds):
+        start = round(number * seconds / FRAME_SECONDS)
+        later = [(enrolment, frames[start:] + frames[:start]) for enrolment, frames in clips]
+        ours = [floorcast.VAD.load(enroll=enrolment) for enrolment, _ in clips]
+        results.append([await measure(open_input, vads, later, seconds) for vads in (peers, ours)])
+    return np.moveaxis(results, 2, 0)
+
+
 async def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scenes", type=Path, default=Path("../shared/data/pvad-rooms"))
     parser.add_argument("--streams", type=int, default=32)
-    parser.add_argument("--seconds", type=float, default=15)
+    parser.add_argument("--seconds", type=float, default=5, help="the length of a round")
+    parser.add_argument("--rounds", type=int, default=5)
     args = parser.parse_args()
     logging.getLogger("livekit").setLevel(logging.ERROR)
     clips = [
@@ -100,13 +116,15 @@ async def main():
         ("A session: TurnGate and VAD", open_session, 1, "1"),
     ]:
         chosen = [clips[index % len(clips)] for index in range(count)]
-        peer, peer_lag = await measure(
-            open_input, [silero.VAD.load()] * count, chosen, args.seconds
+        shares, lags = await compare(open_input, chosen, args.seconds, args.rounds)
+        low, middle, high = np.percentile(shares[:, 1] / shares[:, 0], [0, 50, 100])
+        table.add_row(
+            work,
+            *(f"{share:.1%}" for share in np.median(shares, 0)),
+            f"{middle:.2f} ({low:.2f} to {high:.2f})",
+            target,
+            *(f"{1000 * lag:.1f} ms" for lag in lags.max(0)),
         )
-        vads = [floorcast.VAD.load(enroll=enrolment) for enrolment, _ in chosen]
-        ours, lag = await measure(open_input, vads, chosen, args.seconds)
-        cpu = [f"{peer:.2%}", f"{ours:.2%}", f"{ours / peer:.2f}"]
-        table.add_row(work, *cpu, target, f"{1000 * peer_lag:.1f} ms", f"{1000 * lag:.1f} ms")
     Console(width=120).print(table)
 
 
