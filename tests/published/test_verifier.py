@@ -41,7 +41,7 @@ def test_the_encoder_runs_only_during_speech():
     assert rescale([(NOBODY, 200), (ANA, 100), (NOBODY, 200)], 0.5)[1] == 5
 
 
-@pytest.mark.parametrize(("speaker", "belief"), [(ANA, 0.1), (BEN, 0.9)])
+@pytest.mark.parametrize(("speaker", "belief"), [(ANA, 0.1), (BEN, 0.75)])
 def test_the_small_model_decides_first_and_is_then_overturned(speaker, belief):
     target, _ = rescale([(speaker, 100)], belief)
     np.testing.assert_allclose(target[:19], belief)
@@ -49,9 +49,9 @@ def test_the_small_model_decides_first_and_is_then_overturned(speaker, belief):
 
 
 def test_a_verdict_does_not_outlast_a_pause():
-    target, _ = rescale([(BEN, 100), (NOBODY, 25), (ANA, 10)], 0.8)
+    target, _ = rescale([(BEN, 100), (NOBODY, 25), (ANA, 10)], 0.75)
     assert target[99] < 0.5
-    np.testing.assert_allclose(target[-10:], 0.8)
+    np.testing.assert_allclose(target[-10:], 0.75)
 
 
 @given(

@@ -16,9 +16,9 @@ _WINDOW_HOPS = 60
 """A longer window is surer of a voice, but slower to notice the next one."""
 # Rounded from a logistic fit with CAM++. The two models hear the same sound, so the small one's
 # log odds are discounted. A voice's cosine with itself grows with the window, and so does the bar.
-_MODEL_WEIGHT = 0.5
-_COSINE_WEIGHT = 12.0
-_EVEN_COSINE = 0.18
+_MODEL_WEIGHT = 0.9
+_COSINE_WEIGHT = 6.0
+_EVEN_COSINE = 0.2
 
 
 @dataclass(slots=True)
