@@ -62,8 +62,8 @@ async def test_the_programme_needs_video(call):
         RoomMonitor(await call.connect("floorcast", agent=True), program=True, video=False)
 
 
-async def publishing(call):
-    """A monitor's start, at the moment when it has asked for its track."""
+async def test_a_start_that_is_cancelled_leaves_no_programme_behind(call):
+    viewer = await call.connect("viewer")
     room = await call.connect("floorcast", agent=True)
     asked, publish = asyncio.Event(), room.local_participant.publish_track
 
@@ -74,12 +74,6 @@ async def publishing(call):
     room.local_participant.publish_track = publish_and_tell
     starting = asyncio.create_task(RoomMonitor(room, models=MODELS, program=True).start())
     await asked.wait()
-    return room, starting
-
-
-async def test_a_start_that_is_cancelled_leaves_no_programme_behind(call):
-    viewer = await call.connect("viewer")
-    _, starting = await publishing(call)
     starting.cancel()
     await until(starting.done)
     await until(lambda: "floorcast" in viewer.remote_participants)

@@ -34,7 +34,8 @@ class ProgramTrack:
         self._engine = engine
         self._tracks = tracks
         self._source = rtc.VideoSource(*SIZE)
-        self._tasks: list[asyncio.Task[None]] = []
+        self._publishing: asyncio.Task[None] | None = None
+        self._sending: asyncio.Task[None] | None = None
         self._closing = False
 
     async def start(self) -> None:
@@ -48,19 +49,22 @@ class ProgramTrack:
             video_encoding=rtc.VideoEncoding(max_bitrate=_BITRATE, max_framerate=FRAME_RATE),
         )
         track = rtc.LocalVideoTrack.create_video_track(PROGRAM_TRACK, self._source)
-        publishing = asyncio.create_task(self._while_connected(me.publish_track(track, options)))
-        self._tasks.append(publishing)
+        request = me.publish_track(track, options)
+        self._publishing = asyncio.create_task(self._while_connected(request))
         try:
-            await asyncio.shield(publishing)
+            await asyncio.shield(self._publishing)
         except rtc.participant.PublishTrackError as error:
             raise FloorcastError(f"cannot publish the programme: {error.message}") from None
-        self._tasks.append(asyncio.create_task(self._send()))
+        self._sending = asyncio.create_task(self._send())
 
     async def aclose(self) -> None:
         # Not cancelled: the track would be published all the same, and the source must outlive a
         # frame that is still being drawn.
         self._closing = True
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        if self._publishing:
+            await asyncio.gather(self._publishing, return_exceptions=True)  # `start` reports them.
+        if self._sending:
+            await self._sending
         me = self._room.local_participant
         for publication in list(me.track_publications.values()):
             if publication.name == PROGRAM_TRACK and self._room.isconnected():
